@@ -1,0 +1,52 @@
+cmake_minimum_required(VERSION 3.25)
+project(Tilewright VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TILEWRIGHT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -ffunction-sections)
+
+include(third_party/dependencies.cmake)
+
+# What users see: the public headers, and one library that holds the language, the compiler and the runtime.
+add_library(tilewright SHARED)
+add_library(Tilewright::tilewright ALIAS tilewright)
+target_compile_features(tilewright PUBLIC cxx_std_20)
+target_include_directories(tilewright PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/dsl/include>
+                                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
+target_link_libraries(tilewright PUBLIC $<BUILD_INTERFACE:Boost::headers>)
+# LLVM's symbols stay hidden, or they would collide with another LLVM in the process.
+target_link_options(tilewright PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/third_party/exports.map
+                    LINKER:--gc-sections LINKER:--as-needed LINKER:-Bsymbolic-functions)
+
+# Adds one folder's objects to the library. Internal headers are included by their path from the root.
+function(tilewright_add_part name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/dsl/include
+                                             ${PROJECT_SOURCE_DIR}/runtime/include)
+  target_link_libraries(${name} PRIVATE Boost::headers)
+  target_compile_options(${name} PRIVATE -fno-semantic-interposition)
+  target_link_libraries(tilewright PRIVATE $<BUILD_INTERFACE:${name}>)
+endfunction()
+
+add_subdirectory(dsl)
+add_subdirectory(lowering)
+add_subdirectory(runtime)
+add_subdirectory(examples)
+
+if(TILEWRIGHT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

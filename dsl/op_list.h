@@ -1,0 +1,214 @@
+// What running a kernel's body records: a plain tree of ops, with no MLIR in it.
+//
+// Scalars are SSA values, the same in every thread of a block. Tiles are not values: they are regions of
+// memories, which ops read and overwrite in program order.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "tilewright/detail/operation.h"
+#include "tilewright/error.h"
+#include "tilewright/kernel.h"
+#include "tilewright/layout.h"
+
+namespace tw::ir {
+
+using detail::Combine;
+using detail::ScalarOp;
+
+using ValueId = int;   ///< An index into `Program::values`.
+using MemoryId = int;  ///< An index into `Program::memories`.
+inline constexpr int none = -1;
+
+enum class Space : std::uint8_t {
+  Argument,   ///< A caller's tensor. Its last axis is contiguous; the other strides are given at launch.
+  Workspace,  ///< A tensor that lives for one run of the program, and starts uninitialised.
+  Shared,
+  Fragment,
+  Variable,  ///< One mutable scalar: rank 0, touched by `Read`, `Write` and `Reduce`.
+};
+
+struct Memory {
+  Space space = Space::Argument;
+  std::string name;
+  DType type = DType::F32;
+  Access access = Access::InOut;
+  std::vector<ValueId> extents;  ///< Tensors: host values, constants where static.
+  std::vector<int> shape;        ///< Shared buffers and fragments: rank 1 or 2.
+  std::optional<SharedLayout> shared_layout;
+  std::optional<FragmentLayout> fragment_layout;
+  Location where;
+};
+
+/// A box of a memory, seen as a tile: its elements in row-major order are reshaped to `shape`, then transposed if
+/// asked. Only boxes of tensors change rank or may reach outside their memory.
+struct Region {
+  MemoryId memory = none;
+  std::vector<ValueId> offsets;  ///< For each axis of the memory. Constants in a fragment.
+  std::vector<int> sizes;        ///< For each axis of the memory.
+  /// For each axis of a tensor, `none` or an end that may come before the tensor's own. A load below index 0 or
+  /// at or past an end gives `fill`, and a store there is dropped.
+  std::vector<ValueId> limits;
+  double fill = 0;
+  std::vector<int> shape;  ///< Rank 1 or 2, before transposing.
+  bool transposed = false;
+
+  [[nodiscard]] std::vector<int> tile_shape() const { return transposed ? std::vector{shape[1], shape[0]} : shape; }
+};
+
+struct Op;
+using Block = std::vector<Op>;
+
+struct Constant {
+  ValueId result = none;
+  double value = 0;
+};
+
+/// A value given at launch. Stands only at the top level.
+struct Argument {
+  enum class Kind : std::uint8_t { Extent, Scalar, Multiprocessors };
+  ValueId result = none;
+  Kind kind = Kind::Extent;
+  std::string name;
+};
+
+struct Compute {
+  ValueId result = none;
+  ScalarOp op = ScalarOp::Add;
+  std::vector<ValueId> operands;
+};
+
+/// One element of a tensor, shared buffer or variable. Outside a tensor it gives 0. In a `Map` it is a gather.
+struct Read {
+  ValueId result = none;
+  MemoryId memory = none;
+  std::vector<ValueId> indices;
+};
+
+/// Stores one element of a tensor or variable, once per block; in a `Map`, once per element, which is a scatter.
+/// Outside a tensor it is dropped.
+struct Write {
+  MemoryId memory = none;
+  std::vector<ValueId> indices;
+  ValueId value = none;
+  ValueId condition = none;
+  bool atomic_add = false;
+};
+
+/// In a `Map`: the region's element at the current coordinates. `axes[i]` is the map's axis that the tile's axis
+/// `i` follows, so a rank-1 tile with axes {0} is repeated along axis 1.
+struct TileElement {
+  ValueId result = none;
+  Region region;
+  std::vector<int> axes;
+};
+
+/// In a `Map`: the current coordinate on one axis.
+struct Coordinate {
+  ValueId result = none;
+  int axis = 0;
+};
+
+/// Runs `body` for every coordinate of `shape`, and only then stores each `value` in `destination`. A copy is a
+/// map whose body is one `TileElement`. A scatter has no destination. A fragment is always written whole.
+struct Map {
+  std::vector<int> shape;
+  Block body;
+  ValueId value = none;
+  std::optional<Region> destination;
+  bool atomic_add = false;
+};
+
+/// Folds one axis of a whole f32 or i32 fragment into a fragment, or into a variable if no axis remains.
+struct Reduce {
+  Combine combine = Combine::Sum;
+  int axis = 0;
+  MemoryId source = none;
+  MemoryId destination = none;
+};
+
+/// The inclusive cumulative sum along one axis of a whole f32 or i32 fragment.
+struct Scan {
+  int axis = 0;
+  MemoryId source = none;
+  MemoryId destination = none;
+};
+
+/// accumulator[M,N] += a[M,K] · b[K,N], with 16-bit operands in shared memory or fragments, summed in f32.
+struct Gemm {
+  Region a;
+  Region b;
+  MemoryId accumulator = none;
+};
+
+/// A buffer or variable begins here, uninitialised, and ends with the enclosing block.
+struct Declare {
+  MemoryId memory = none;
+};
+
+/// for (index = begin; index < end; index += step), with step > 0. `stages` does not change the meaning.
+struct Loop {
+  ValueId index = none;
+  ValueId begin = none;
+  ValueId end = none;
+  ValueId step = none;
+  std::optional<int> stages;  ///< Empty in a serial loop.
+  Block body;
+};
+
+struct If {
+  ValueId condition = none;
+  Block then;
+  Block otherwise;
+};
+
+/// Prints a scalar, or every element of a whole fragment.
+struct Print {
+  std::string label;
+  ValueId value = none;
+  MemoryId fragment = none;
+};
+
+/// A condition on launch arguments. Stands only at the top level.
+struct Require {
+  ValueId condition = none;
+  std::string message;
+};
+
+/// Runs `body` once for each point of the grid, in no set order. Stands only at the top level; launches run one
+/// after another. The hints do not change the meaning.
+struct Launch {
+  std::vector<ValueId> grid;     ///< Host values. Where one is 0 or less, nothing runs.
+  std::vector<ValueId> indices;  ///< Defined in `body`, one for each axis of the grid.
+  int threads = 0;
+  std::optional<bool> persistent;
+  std::optional<int> cluster;
+  std::optional<int> blocks_per_multiprocessor;
+  Block body;
+};
+
+struct Op {
+  std::variant<Constant, Argument, Compute, Read, Write, TileElement, Coordinate, Map, Reduce, Scan, Gemm, Declare,
+               Loop, If, Print, Require, Launch>
+      what;
+  Location where;
+};
+
+struct Program {
+  std::string name;
+  std::vector<DType> values;
+  std::vector<Memory> memories;  ///< The arguments that are present come first, in the kernel's order.
+  /// The top level runs on the host: `Constant`, `Argument`, `Compute`, `Require` and `Launch`. Every `Constant`
+  /// stands here.
+  Block body;
+};
+
+/// The program as text. Two programs compute the same in the same way if their texts are equal, so this is what
+/// caches hash. Without locations, moving a kernel within its file leaves the text as it was.
+std::string to_text(const Program& program, bool with_locations);
+
+}  // namespace tw::ir

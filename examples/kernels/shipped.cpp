@@ -1,0 +1,7 @@
+#include "kernels/shipped.h"
+
+namespace kernels {
+
+std::vector<tw::Kernel> shipped() { return {}; }
+
+}  // namespace kernels

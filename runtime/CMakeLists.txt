@@ -1,0 +1,7 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/runtime/python/")
+if(sources)
+  tilewright_add_part(tilewright_runtime ${sources})
+  target_link_libraries(tilewright_runtime PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11 SQLite::SQLite3
+                                                   Threads::Threads ${CMAKE_DL_LIBS})
+endif()

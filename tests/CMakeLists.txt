@@ -1,0 +1,24 @@
+find_package(doctest 2.4 CONFIG REQUIRED)
+
+# Test code gains nothing from optimisation and compiles several times faster without it.
+add_compile_options(-O0)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC tilewright_kernels doctest::doctest)
+
+# A folder of doctest files becomes the program `test_<name>` and the ctest test `<name>`.
+function(tilewright_add_tests name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(test_${name} ${sources})
+  target_link_libraries(test_${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT TILEWRIGHT_VERIFY=1)
+endfunction()
+
+# Each folder that holds tests says so in a `tests.cmake`.
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS */tests.cmake)
+foreach(suite IN LISTS suites)
+  include(${suite})
+endforeach()
