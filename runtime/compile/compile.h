@@ -1,0 +1,23 @@
+// From a traced program to PTX, through the cache on disk. Safe to call from several threads and processes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "dsl/op_list.h"
+#include "lowering/launch_plan.h"
+
+namespace tw::runtime {
+
+struct Compiled {
+  plan::Plan plan;
+  std::string ptx;  ///< With no line table, so it does not depend on where the kernel's source stands.
+};
+
+/// Throws `Error`: `Refused` where the configuration cannot work.
+Compiled compile(const ir::Program& program, const Target& target);
+
+/// How many programs this process has compiled to PTX, not counting those found in the cache.
+std::int64_t compile_count();
+
+}  // namespace tw::runtime

@@ -1,0 +1,23 @@
+// Assembles PTX to machine code.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "tilewright/types.h"
+
+namespace tw::runtime {
+
+/// `$TILEWRIGHT_PTXAS`, else the one on `$PATH`, in `$CUDA_HOME/bin` or in /usr/local/cuda/bin.
+std::optional<std::filesystem::path> find_ptxas();
+
+struct Assembled {
+  std::string cubin;
+  std::string log;  ///< What `ptxas -v` says: registers, stack frames, spills and notes.
+};
+
+/// Uses ptxas if it is found, else the driver's compiler. Throws `Error` if there is neither.
+Assembled assemble(const std::string& ptx, Arch arch);
+
+}  // namespace tw::runtime

@@ -1,0 +1,40 @@
+// One GPU and its primary context, which PyTorch and the CUDA runtime share.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "runtime/driver/api.h"
+#include "tilewright/types.h"
+
+namespace tw::driver {
+
+struct Gpu {
+  int ordinal = 0;
+  std::string model;
+  int capability = 0;  ///< 90 for compute capability 9.0.
+  int multiprocessors = 0;
+  int shared_bytes = 0;  ///< The most that one block may opt in to.
+  std::int64_t l2_bytes = 0;
+  Handle context = nullptr;
+
+  /// Opens it on first use and keeps it until the process ends. Throws `Error`.
+  static const Gpu& open(int ordinal);
+
+  /// sm_90a on 9.0, else sm_80 with this GPU's shared memory.
+  [[nodiscard]] Target target() const;
+};
+
+/// Makes a GPU's context current in this thread, and puts the earlier one back.
+class ContextScope {
+ public:
+  explicit ContextScope(const Gpu& gpu);
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope();
+
+ private:
+  bool pushed_ = false;
+};
+
+}  // namespace tw::driver
