@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tilewright/detail/operation.h"
+#include "tilewright/detail/region.h"
 #include "tilewright/error.h"
 #include "tilewright/kernel.h"
 #include "tilewright/layout.h"
@@ -20,9 +21,10 @@ namespace tw::ir {
 using detail::Combine;
 using detail::ScalarOp;
 
-using ValueId = int;   ///< An index into `Program::values`.
-using MemoryId = int;  ///< An index into `Program::memories`.
-inline constexpr int none = -1;
+using detail::MemoryId;  // An index into `Program::memories`.
+using detail::none;
+using detail::Region;
+using detail::ValueId;  // An index into `Program::values`.
 
 enum class Space : std::uint8_t {
   Argument,   ///< A caller's tensor. Its last axis is contiguous; the other strides are given at launch.
@@ -42,22 +44,6 @@ struct Memory {
   std::optional<SharedLayout> shared_layout;
   std::optional<FragmentLayout> fragment_layout;
   Location where;
-};
-
-/// A box of a memory, seen as a tile: its elements in row-major order are reshaped to `shape`, then transposed if
-/// asked. Only boxes of tensors change rank or may reach outside their memory.
-struct Region {
-  MemoryId memory = none;
-  std::vector<ValueId> offsets;  ///< For each axis of the memory. Constants in a fragment.
-  std::vector<int> sizes;        ///< For each axis of the memory.
-  /// For each axis of a tensor, `none` or an end that may come before the tensor's own. A load below index 0 or
-  /// at or past an end gives `fill`, and a store there is dropped.
-  std::vector<ValueId> limits;
-  double fill = 0;
-  std::vector<int> shape;  ///< Rank 1 or 2, before transposing.
-  bool transposed = false;
-
-  [[nodiscard]] std::vector<int> tile_shape() const { return transposed ? std::vector{shape[1], shape[0]} : shape; }
 };
 
 struct Op;

@@ -1,0 +1,80 @@
+#include "tilewright/describe.h"
+
+#include <cctype>
+#include <set>
+
+#include "dsl/recorder.h"
+#include "dsl/text.h"
+
+namespace tw::detail {
+namespace {
+
+bool is_name_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
+
+void merge_extents(Kernel& kernel) {
+  std::vector<ExtentInfo> distinct;
+  for (const ExtentInfo& extent : kernel.extents) {
+    const auto seen = std::ranges::find(distinct, extent.name, &ExtentInfo::name);
+    if (seen == distinct.end()) {
+      distinct.push_back(extent);
+    } else if (seen->dynamic != extent.dynamic) {
+      ir::misuse(concat(kernel.name, ": the extent ", extent.name, " is both static and dynamic"), {});
+    }
+  }
+  kernel.extents = std::move(distinct);
+}
+
+/// `--set` and exported C know all of these by name alone.
+void check_names(const Kernel& kernel) {
+  std::set<std::string> seen = {"dtype", "weight_dtype"};
+  const auto claim = [&](const std::string& name) {
+    if (!seen.insert(name).second) ir::misuse(concat(kernel.name, ": the name '", name, "' has two meanings"), {});
+  };
+  for (const ExtentInfo& extent : kernel.extents) claim(extent.name);
+  for (const TensorInfo& tensor : kernel.tensors) claim(tensor.name);
+  for (const ScalarInfo& scalar : kernel.scalars) claim(scalar.name);
+  for (const std::string& parameter : kernel.parameters) claim(parameter);
+}
+
+/// The untuned configuration, with the given parameters changed.
+Settings completed(const Kernel& kernel, const Variant& variant, const Settings& given, const Target& target) {
+  Settings settings = kernel.default_settings(variant, target);
+  for (const auto& [name, value] : given) {
+    if (!settings.contains(name)) {
+      ir::misuse(concat(kernel.name, " has no parameter '", name, "'; it has ", join(kernel.parameters, ", ")), {});
+    }
+    settings[name] = value;
+  }
+  return settings;
+}
+
+}  // namespace
+
+std::vector<std::string> split_names(std::string_view list) {
+  std::vector<std::string> names;
+  bool inside = false;
+  for (const char letter : list) {
+    if (is_name_letter(letter) && !inside) names.emplace_back();
+    inside = is_name_letter(letter);
+    if (inside) names.back() += letter;
+  }
+  return names;
+}
+
+void finish(Kernel& kernel, std::vector<Define> definitions) {
+  merge_extents(kernel);
+  check_names(kernel);
+  kernel.trace = [kernel, definitions = std::move(definitions)](const Variant& variant, const Settings& given,
+                                                                const Target& target) {
+    for (std::size_t i = 0; i < kernel.types.size(); ++i) {
+      const TypeChoice& types = kernel.types[i];
+      if (types.dtype != variant.dtype || types.weight_dtype != variant.weight_dtype) continue;
+      const Settings settings = completed(kernel, variant, given, target);
+      return trace(kernel, types, variant, [&] { definitions[i](settings); });
+    }
+    ir::misuse(concat(kernel.name, " does not take dtype ", name_of(variant.dtype), " with weight_dtype ",
+                      name_of(variant.weight_dtype)), {});
+  };
+}
+
+}  // namespace tw::detail

@@ -1,0 +1,115 @@
+// The members of a kernel's `Args`. Named extents give the shape checks and the outputs' shapes.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <string>
+
+#include "tilewright/tensor.h"
+
+namespace tw {
+
+namespace detail {
+
+template <std::size_t Size> struct Name {
+  constexpr Name(const char (&text)[Size]) { std::copy_n(text, Size, letters.begin()); }  // NOLINT(*-c-arrays)
+  std::array<char, Size> letters{};
+};
+
+template <Name Label, bool IsDynamic, int Example, int Added> struct Extent {
+  static constexpr bool dynamic = IsDynamic;
+  template <int More> using Plus = Extent<Label, IsDynamic, Example, Added + More>;
+  static ExtentInfo info() { return {Label.letters.data(), IsDynamic, Example}; }
+  static AxisInfo axis() { return {Label.letters.data(), Added}; }
+};
+
+}  // namespace detail
+
+/// An extent that is compiled in, such as a head's width. `Example` serves where nothing else gives a value.
+template <detail::Name Label, int Example> using Static = detail::Extent<Label, false, Example, 0>;
+/// An extent that is given at launch, such as the number of tokens. It may be 0.
+template <detail::Name Label, int Example> using Dynamic = detail::Extent<Label, true, Example, 0>;
+/// An axis longer than an extent by a constant.
+template <class Extent, int More> using Plus = typename Extent::template Plus<More>;
+
+template <Access A, Element T, class... Extents>
+class TensorArgument : public Tensor<A == Access::In ? Memory::Input : Memory::Global, T, sizeof...(Extents)> {
+  using Base = Tensor<A == Access::In ? Memory::Input : Memory::Global, T, sizeof...(Extents)>;
+  static_assert(Base::rank >= 1 && Base::rank <= 5, "a tensor has one to five axes");
+  static_assert(!std::is_same_v<T, boolean>, "a tensor holds i32, f16, bf16 or f32");
+
+ public:
+  using Base::extent;
+
+  /// A C++ `int` for a static extent, and an `Index` for a dynamic one.
+  template <class E>
+    requires requires { E::dynamic; }
+  [[nodiscard]] auto extent(E, detail::Where where = detail::Where::current()) const {
+    static_assert((std::is_same_v<E, Extents> || ...), "this tensor has no such extent");
+    constexpr std::array matches = {std::is_same_v<E, Extents>...};
+    const int axis = static_cast<int>(std::find(matches.begin(), matches.end(), true) - matches.begin());
+    if constexpr (E::dynamic) {
+      return extent(axis, where);
+    } else {
+      return detail::static_extent(this->id(), axis, where);
+    }
+  }
+
+  static void declare(const std::string& name, Kernel& kernel) {
+    (kernel.extents.push_back(Extents::info()), ...);
+    kernel.tensors.push_back({.name = name, .access = A, .axes = {Extents::axis()...}});
+    kernel.types.back().tensors.push_back(T::dtype);
+  }
+  void bind(const std::string& name) { static_cast<Base&>(*this) = Base(detail::tensor_argument(name)); }
+};
+
+template <Element T, class... Extents> using In = TensorArgument<Access::In, T, Extents...>;
+/// The kernel writes every element, and may read those it has written.
+template <Element T, class... Extents> using Out = TensorArgument<Access::Out, T, Extents...>;
+template <Element T, class... Extents> using InOut = TensorArgument<Access::InOut, T, Extents...>;
+
+/// A tensor that a caller may leave out. Whether it is there is compiled in, so test it with a C++ `if`.
+template <class TensorType> class Optional : public TensorType {
+ public:
+  explicit operator bool() const { return this->id() != detail::none; }
+
+  static void declare(const std::string& name, Kernel& kernel) {
+    TensorType::declare(name, kernel);
+    kernel.tensors.back().optional = true;
+  }
+};
+
+/// An f32 or i32 scalar that is given at launch, with a default that may depend on the static extents.
+template <Element T> class Number {
+  static_assert(std::is_same_v<T, f32> || std::is_same_v<T, i32>, "a launch argument is f32 or i32");
+
+ public:
+  Number(double fallback = 0) : fallback_([fallback](const Variant&) { return fallback; }) {}
+  Number(std::function<double(const Variant&)> fallback) : fallback_(std::move(fallback)) {}
+
+  [[nodiscard]] Scalar<T> expression() const { return Scalar<T>(detail::FromValue{id_}); }
+  operator Scalar<T>() const { return expression(); }
+
+  void declare(const std::string& name, Kernel& kernel) const { kernel.scalars.push_back({name, T::dtype, fallback_}); }
+  void bind(const std::string& name) { id_ = detail::scalar_argument(name); }
+
+ private:
+  std::function<double(const Variant&)> fallback_;
+  detail::ValueId id_ = detail::none;
+};
+
+/// An integer that the caller chooses and that is compiled in, such as a block size.
+class Option {
+ public:
+  Option(int fallback) : value_(fallback) {}
+  [[nodiscard]] int value() const { return value_; }
+
+  void declare(const std::string& name, Kernel& kernel) const { kernel.extents.push_back({name, false, value_}); }
+  void bind(const std::string& name) { value_ = detail::option_argument(name); }
+
+ private:
+  int value_;
+};
+
+}  // namespace tw

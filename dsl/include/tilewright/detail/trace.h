@@ -1,0 +1,97 @@
+// What the language's templates call to record a kernel. Not part of the stable interface.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <source_location>
+#include <string>
+#include <vector>
+
+#include "tilewright/detail/operation.h"
+#include "tilewright/detail/region.h"
+#include "tilewright/error.h"
+#include "tilewright/kernel.h"
+#include "tilewright/layout.h"
+
+namespace tw::detail {
+
+using Where = std::source_location;
+template <class X>
+concept NotWhere = !std::is_same_v<X, Where>;
+using Values = std::vector<ValueId>;
+
+/// An expression's length on each axis; 0 where it takes any length. Unused axes are 0.
+using Extents = std::array<int, 2>;
+/// For each axis of an expression, the axis of the enclosing map that it follows.
+using Axes = std::array<int, 2>;
+using Emit = std::function<ValueId(Axes)>;
+
+/// Records everything that `body` does on this thread.
+std::shared_ptr<const ir::Program> trace(const Kernel& kernel, const TypeChoice& types, const Variant& variant,
+                                         const std::function<void()>& body);
+
+// Arguments. An optional tensor that is absent is `none`.
+MemoryId tensor_argument(const std::string& name);
+ValueId scalar_argument(const std::string& name);
+int option_argument(const std::string& name);
+ValueId multiprocessors();
+MemoryId workspace(const std::string& name, DType type, const Values& extents, Location where);
+ValueId tensor_extent(MemoryId tensor, int axis, Location where);
+int static_extent(MemoryId tensor, int axis, Location where);
+
+// Scalars.
+ValueId constant(DType type, double value);
+ValueId compute(ScalarOp op, DType type, const Values& operands);
+ValueId convert(ValueId value, DType type);
+ValueId read(MemoryId memory, const Values& indices, Location where);
+void write(MemoryId memory, const Values& indices, ValueId value, ValueId condition, bool atomic_add, Location where);
+MemoryId variable(DType type, Location where);
+
+// Buffers and their regions.
+inline constexpr int whole_axis = std::numeric_limits<int>::min();
+struct Window {
+  ValueId begin = none;
+  int size = 1;  ///< Or `whole_axis`.
+  ValueId limit = none;
+  bool kept = false;  ///< Whether the tile has an axis for it.
+};
+Region window(MemoryId tensor, const std::vector<Window>& axes, Location where);
+Region buffer(bool shared, DType type, const std::vector<int>& shape, Location where);
+Region slice(Region region, int axis, ValueId begin, int size, Location where);
+void set_name(MemoryId memory, const std::string& name);
+void set_layout(MemoryId memory, const SharedLayout& layout, Location where);
+void set_layout(MemoryId memory, const FragmentLayout& layout, Location where);
+SharedLayout swizzled_layout(MemoryId memory, int bytes, Location where);
+
+// Tiles.
+Extents extents_of(const Region& region);
+Extents common_extents(Extents left, Extents right, Location where);
+std::vector<int> known_shape(Extents extents, int rank, Location where);
+ValueId element(const Region& region, Axes axes, Location where);
+ValueId coordinate(int axis);
+void assign(const Region& destination, Extents extents, const Emit& emit, bool atomic_add, Location where);
+void for_each_element(const std::vector<int>& shape, const std::function<void()>& body, Location where);
+void reduce(Combine combine, int axis, MemoryId source, MemoryId destination, Location where);
+void scan(int axis, MemoryId source, MemoryId destination, Location where);
+void gemm(const Region& a, const Region& b, MemoryId accumulator, Location where);
+int checked_axis(int axis, int rank, Location where);
+
+// Control.
+struct LaunchHints {
+  std::optional<bool> persistent;
+  std::optional<int> cluster;
+  std::optional<int> blocks_per_multiprocessor;
+};
+void launch(const Values& grid, int threads, const LaunchHints& hints, const std::function<void(const Values&)>& body,
+            Location where);
+void loop(ValueId begin, ValueId end, ValueId step, std::optional<int> stages, const std::function<void(ValueId)>& body,
+          Location where);
+void branch(ValueId condition, const std::function<void()>& then, const std::function<void()>& otherwise,
+            Location where);
+void print(const std::string& label, ValueId value, MemoryId fragment, Location where);
+void require(ValueId condition, const std::string& message, Location where);
+
+}  // namespace tw::detail

@@ -1,0 +1,74 @@
+// The configurations of a kernel that the tuner may try.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tilewright/fields.h"
+#include "tilewright/kernel.h"
+
+namespace tw {
+
+namespace detail {
+
+template <class Config> Settings to_settings(Config config) {
+  Settings settings;
+  for_each_field(config, [&](const std::string& name, int value) { settings[name] = value; });
+  return settings;
+}
+
+}  // namespace detail
+
+/// A list of configurations, which `vary` multiplies and `require` thins.
+template <class Config> class Space {
+ public:
+  explicit Space(Config start = {}) : points_{{start, ""}} {}
+  explicit Space(const std::vector<Config>& list) {
+    for (const Config& config : list) points_.push_back({config, ""});
+  }
+
+  /// Each configuration so far, with each of these values.
+  Space& vary(int Config::* parameter, const std::vector<int>& values) {
+    std::vector<Point> product;
+    for (Point point : points_) {
+      for (const int value : values) {
+        point.config.*parameter = value;
+        product.push_back(point);
+      }
+    }
+    points_ = std::move(product);
+    return *this;
+  }
+
+  /// Drops the configurations so far that fail the test, with this as the reason.
+  Space& require(const std::string& reason, const std::function<bool(const Config&)>& test) {
+    for (Point& point : points_) {
+      if (point.refusal.empty() && !test(point.config)) point.refusal = reason;
+    }
+    return *this;
+  }
+
+  /// Adds the configurations of another space.
+  Space& include(const Space& other) {
+    points_.insert(points_.end(), other.points_.begin(), other.points_.end());
+    return *this;
+  }
+
+  [[nodiscard]] std::vector<Candidate> candidates() const {
+    std::vector<Candidate> result;
+    result.reserve(points_.size());
+    for (const Point& point : points_) result.push_back({detail::to_settings(point.config), point.refusal});
+    return result;
+  }
+
+ private:
+  struct Point {
+    Config config;
+    std::string refusal;
+  };
+  std::vector<Point> points_;
+};
+
+}  // namespace tw

@@ -1,0 +1,7 @@
+// The whole language. docs/language.md is its reference.
+#pragma once
+
+#include "tilewright/arguments.h"  // IWYU pragma: export
+#include "tilewright/control.h"    // IWYU pragma: export
+#include "tilewright/describe.h"   // IWYU pragma: export
+#include "tilewright/tile_ops.h"   // IWYU pragma: export
