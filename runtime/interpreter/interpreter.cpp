@@ -1,0 +1,286 @@
+#include "runtime/interpreter/interpreter.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <iostream>
+
+#include "dsl/text.h"
+#include "runtime/interpreter/arithmetic.h"
+#include "runtime/interpreter/storage.h"
+
+namespace tw::runtime {
+namespace {
+
+using std::int64_t;
+using tiles::narrow;
+using tiles::Storage;
+using Point = std::array<int, 2>;
+
+/// Calls `visit` with each coordinate of a shape of rank 1 or 2, in row-major order.
+void for_each_point(const std::vector<int>& shape, const auto& visit) {
+  for (int i = 0; i < shape[0]; ++i) {
+    for (int j = 0; j < (shape.size() == 2 ? shape[1] : 1); ++j) visit(Point{i, j});
+  }
+}
+
+/// The lines of a fragment that run along one axis.
+struct Lines {
+  int64_t count, length, line_stride, step;
+
+  Lines(const Shape& shape, int axis)
+      : count(shape.size() == 2 ? shape[1 - axis] : 1),
+        length(shape[axis]),
+        line_stride(axis == 0 ? 1 : length),
+        step(axis == 0 ? count : 1) {}
+  [[nodiscard]] int64_t place(int64_t line, int64_t i) const { return line * line_stride + i * step; }
+};
+
+// Sums and matrix products are rounded to f32 once, at their end, so that they favour no order of summation.
+class Interpreter {
+ public:
+  Interpreter(const ir::Program& program, const Problem& problem, std::map<std::string, HostTensor>& tensors,
+              int multiprocessors)
+      : program_(program),
+        problem_(problem),
+        tensors_(tensors),
+        multiprocessors_(multiprocessors),
+        values_(program.values.size()),
+        memories_(program.memories.size()) {}
+
+  // The host's part comes first: it gives the tensors their extents, and a refusal must leave them untouched.
+  void run_program() {
+    for (const ir::Op& op : program_.body) {
+      if (!std::holds_alternative<ir::Launch>(op.what)) run(op);
+    }
+    for (std::size_t id = 0; id < memories_.size(); ++id) memories_[id] = open_tensor(program_.memories[id]);
+    for (const ir::Op& op : program_.body) {
+      if (std::holds_alternative<ir::Launch>(op.what)) run(op);
+    }
+  }
+
+ private:
+  struct Store {
+    ir::MemoryId memory;
+    int64_t place;
+    double value;
+    bool adds;
+  };
+
+  Storage open_tensor(const ir::Memory& memory) {
+    Shape shape;
+    for (const ir::ValueId extent : memory.extents) shape.push_back(std::max<int64_t>(integer(extent), 0));
+    if (memory.space == ir::Space::Workspace) return {memory, shape};
+    if (memory.space != ir::Space::Argument) return {};
+    const auto given = tensors_.find(memory.name);
+    if (given == tensors_.end() || given->second.shape() != shape || given->second.dtype() != memory.type) {
+      throw Error(Error::Kind::BadInput, concat("the program needs the tensor `", memory.name, "` as ",
+                                                name_of(memory.type), "[", join(shape, ", "), "]"));
+    }
+    return {memory, given->second};
+  }
+
+  [[nodiscard]] int64_t integer(ir::ValueId id) const { return static_cast<int64_t>(values_[id]); }
+  void define(ir::ValueId id, double value) { values_[id] = narrow(program_.values[id], value); }
+
+  int64_t place_of(ir::MemoryId memory, const std::vector<ir::ValueId>& indices) {
+    index_.clear();
+    for (const ir::ValueId index : indices) index_.push_back(integer(index));
+    return memories_[memory].place_of(index_, where_);
+  }
+
+  int64_t place_of(const ir::Region& region, Point point) {
+    if (region.transposed) std::swap(point[0], point[1]);
+    int in_box = region.shape.size() == 2 ? point[0] * region.shape[1] + point[1] : point[0];
+    index_.resize(region.sizes.size());
+    for (std::size_t axis = index_.size(); axis-- > 0; in_box /= region.sizes[axis]) {
+      index_[axis] = integer(region.offsets[axis]) + in_box % region.sizes[axis];
+      const bool limited = axis < region.limits.size() && region.limits[axis] != ir::none;
+      if (limited && index_[axis] >= integer(region.limits[axis])) return Storage::outside;
+    }
+    return memories_[region.memory].place_of(index_, where_);
+  }
+
+  double load(const ir::Region& region, Point point) {
+    const int64_t place = place_of(region, point);
+    if (place == Storage::outside) return narrow(program_.memories[region.memory].type, region.fill);
+    return memories_[region.memory].load(place, where_);
+  }
+
+  std::vector<double> load(const ir::Region& region) {
+    std::vector<double> elements;
+    for_each_point(region.tile_shape(), [&](Point point) { elements.push_back(load(region, point)); });
+    return elements;
+  }
+
+  void commit_stores() {
+    for (const Store& store : stores_) {
+      if (store.place == Storage::outside) continue;
+      Storage& memory = memories_[store.memory];
+      memory.store(store.place, store.adds ? memory.load(store.place, where_) + store.value : store.value);
+    }
+    stores_.clear();
+  }
+
+  void run(const ir::Op& op) {
+    where_ = op.where;
+    std::visit([&](const auto& what) { execute(what); }, op.what);
+  }
+
+  void run(const ir::Block& block) {
+    const Location enclosing = where_;
+    for (const ir::Op& op : block) run(op);
+    where_ = enclosing;
+  }
+
+  void execute(const ir::Constant& op) { define(op.result, op.value); }
+
+  void execute(const ir::Argument& op) {
+    if (op.kind == ir::Argument::Kind::Multiprocessors) return define(op.result, multiprocessors_);
+    if (op.kind == ir::Argument::Kind::Extent) return define(op.result, static_cast<double>(problem_[op.name]));
+    const auto given = problem_.scalars.find(op.name);
+    if (given == problem_.scalars.end()) {
+      throw Error(Error::Kind::BadInput, concat("the scalar `", op.name, "` has no value"));
+    }
+    define(op.result, given->second);
+  }
+
+  void execute(const ir::Compute& op) {
+    std::array<double, 3> operands{};
+    std::ranges::transform(op.operands, operands.begin(), [&](ir::ValueId id) { return values_[id]; });
+    values_[op.result] = tiles::evaluate(op.op, program_.values[op.result], operands);
+  }
+
+  void execute(const ir::Read& op) {
+    const int64_t place = place_of(op.memory, op.indices);
+    values_[op.result] = place == Storage::outside ? 0 : memories_[op.memory].load(place, where_);
+  }
+
+  void execute(const ir::Write& op) {
+    if (op.condition != ir::none && values_[op.condition] == 0) return;
+    stores_.push_back({op.memory, place_of(op.memory, op.indices), values_[op.value], op.atomic_add});
+    if (!in_map_) commit_stores();
+  }
+
+  void execute(const ir::TileElement& op) {
+    values_[op.result] = load(op.region, {point_[op.axes[0]], op.axes.size() == 2 ? point_[op.axes[1]] : 0});
+  }
+
+  void execute(const ir::Coordinate& op) { values_[op.result] = point_[op.axis]; }
+
+  void execute(const ir::Map& op) {
+    in_map_ = true;
+    for_each_point(op.shape, [&](Point point) {
+      point_ = point;
+      run(op.body);
+      if (!op.destination) return;
+      stores_.push_back({op.destination->memory, place_of(*op.destination, point), values_[op.value], op.atomic_add});
+    });
+    in_map_ = false;
+    commit_stores();
+  }
+
+  void execute(const ir::Reduce& op) {
+    const Storage& source = memories_[op.source];
+    const Lines lines(source.shape(), op.axis);
+    for (int64_t line = 0; line < lines.count; ++line) {
+      double total = source.load(lines.place(line, 0), where_);
+      for (int64_t i = 1; i < lines.length; ++i) {
+        const double value = source.load(lines.place(line, i), where_);
+        switch (op.combine) {
+          case ir::Combine::Sum: total += value; break;
+          case ir::Combine::Max: total = std::fmax(total, value); break;
+          case ir::Combine::Min: total = std::fmin(total, value); break;
+        }
+      }
+      memories_[op.destination].store(line, total);
+    }
+  }
+
+  void execute(const ir::Scan& op) {
+    const Lines lines(memories_[op.source].shape(), op.axis);
+    for (int64_t line = 0; line < lines.count; ++line) {
+      double total = 0;
+      for (int64_t i = 0; i < lines.length; ++i) {
+        total += memories_[op.source].load(lines.place(line, i), where_);
+        memories_[op.destination].store(lines.place(line, i), total);
+      }
+    }
+  }
+
+  void execute(const ir::Gemm& op) {
+    const std::vector<double> a = load(op.a), b = load(op.b);
+    Storage& accumulator = memories_[op.accumulator];
+    const int64_t rows = accumulator.shape()[0], columns = accumulator.shape()[1], depth = op.a.tile_shape()[1];
+    std::vector<double> sums(columns);
+    for (int64_t i = 0; i < rows; ++i) {
+      for (int64_t j = 0; j < columns; ++j) sums[j] = accumulator.load(i * columns + j, where_);
+      for (int64_t k = 0; k < depth; ++k) {
+        for (int64_t j = 0; j < columns; ++j) sums[j] += a[i * depth + k] * b[k * columns + j];
+      }
+      for (int64_t j = 0; j < columns; ++j) accumulator.store(i * columns + j, sums[j]);
+    }
+  }
+
+  void execute(const ir::Declare& op) {
+    const ir::Memory& memory = program_.memories[op.memory];
+    memories_[op.memory] = Storage(memory, Shape(memory.shape.begin(), memory.shape.end()));
+  }
+
+  void execute(const ir::Loop& op) {
+    const int64_t end = integer(op.end), step = integer(op.step);
+    if (step <= 0) throw Error(Error::Kind::Failure, concat("a loop's step must be positive, but is ", step), where_);
+    for (int64_t index = integer(op.begin); index < end; index += step) {
+      values_[op.index] = static_cast<double>(index);
+      run(op.body);
+    }
+  }
+
+  void execute(const ir::If& op) { run(values_[op.condition] != 0 ? op.then : op.otherwise); }
+
+  void execute(const ir::Print& op) {
+    std::vector<double> elements;
+    if (op.fragment == ir::none) {
+      elements.push_back(values_[op.value]);
+    } else {
+      const Storage& fragment = memories_[op.fragment];
+      for (int64_t i = 0; i < element_count(fragment.shape()); ++i) elements.push_back(fragment.load(i, where_));
+    }
+    std::cout << op.label << ": " << join(elements, " ") << '\n';
+  }
+
+  void execute(const ir::Require& op) {
+    if (values_[op.condition] == 0) throw Error(Error::Kind::BadInput, op.message, where_);
+  }
+
+  void execute(const ir::Launch& op) { run_grid(op, 0); }
+
+  void run_grid(const ir::Launch& op, std::size_t axis) {
+    if (axis == op.grid.size()) return run(op.body);
+    for (int64_t index = 0; index < integer(op.grid[axis]); ++index) {
+      values_[op.indices[axis]] = static_cast<double>(index);
+      run_grid(op, axis + 1);
+    }
+  }
+
+  const ir::Program& program_;
+  const Problem& problem_;
+  std::map<std::string, HostTensor>& tensors_;
+  int multiprocessors_;
+  std::vector<double> values_;
+  std::vector<Storage> memories_;
+  std::vector<Store> stores_;  ///< A map's stores wait here until all its elements are computed.
+  bool in_map_ = false;
+  Point point_{};
+  Shape index_;  ///< Reused, to spare an allocation for each element.
+  Location where_;
+};
+
+}  // namespace
+
+void interpret(const ir::Program& program, const Problem& problem, std::map<std::string, HostTensor>& tensors,
+               int multiprocessors) {
+  Interpreter(program, problem, tensors, multiprocessors).run_program();
+}
+
+}  // namespace tw::runtime
