@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "tilewright/describe.h"
 
 #include <cctype>
@@ -73,7 +75,8 @@ void finish(Kernel& kernel, std::vector<Define> definitions) {
       return trace(kernel, types, variant, [&] { definitions[i](settings); });
     }
     ir::misuse(concat(kernel.name, " does not take dtype ", name_of(variant.dtype), " with weight_dtype ",
-                      name_of(variant.weight_dtype)), {});
+                      name_of(variant.weight_dtype)),
+               {});
   };
 }
 

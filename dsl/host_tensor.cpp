@@ -69,7 +69,8 @@ void HostTensor::set(std::int64_t flat, double value) {
 
 void HostTensor::reshape(Shape shape) {
   if (element_count(shape) != size()) {
-    throw Error(Error::Kind::BadInput, concat("cannot reshape [", join(shape_, ", "), "] to [", join(shape, ", "), "]"));
+    throw Error(Error::Kind::BadInput,
+                concat("cannot reshape [", join(shape_, ", "), "] to [", join(shape, ", "), "]"));
   }
   shape_ = std::move(shape);
 }

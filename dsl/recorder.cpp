@@ -91,7 +91,8 @@ void Recorder::use(ValueId value, Location where) const {
 }
 
 const Memory& Recorder::memory(MemoryId id, Location where) const {
-  if (id == none) misuse("this tensor was left out of the call, or is missing from TW_FIELDS; test it with `if`", where);
+  if (id == none)
+    misuse("this tensor was left out of the call, or is missing from TW_FIELDS; test it with `if`", where);
   if (id >= std::ssize(memory_scopes_) || !is_open(memory_scopes_[id])) {
     misuse("this buffer is used outside the launch, loop or branch that declared it", where);
   }

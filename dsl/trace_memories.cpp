@@ -28,14 +28,16 @@ void check_digits(const auto& digits, const ir::Memory& memory, int lowest_axis,
   for (const auto& digit : digits) {
     if (digit.axis < lowest_axis || digit.axis >= std::ssize(memory.shape) || digit.size < 1) {
       ir::misuse(concat("a layout digit has axis ", digit.axis, " and size ", digit.size, ", in a tile of ",
-                        join(memory.shape, "x")), where);
+                        join(memory.shape, "x")),
+                 where);
     }
     if (digit.axis >= 0) covered.at(digit.axis) = std::min(covered.at(digit.axis) * digit.size, largest_tile + 1);
   }
   for (std::size_t axis = 0; axis < memory.shape.size(); ++axis) {
     if (covered.at(axis) >= memory.shape[axis] && covered[0] * covered[1] <= largest_tile) continue;
     ir::refuse(concat("this layout's digits cover ", covered.at(axis), " positions of axis ", axis, ", which has ",
-                      memory.shape[axis]), where);
+                      memory.shape[axis]),
+               where);
   }
 }
 
@@ -46,7 +48,8 @@ MemoryId workspace(const std::string& name, DType type, const Values& extents, L
   recorder.require_host("tw::workspace", where);
   if (type == DType::Bool || extents.size() > 5) ir::misuse("a workspace holds numbers, on one to five axes", where);
   for (const ValueId extent : extents) recorder.use(extent, where);
-  return recorder.new_memory({.space = ir::Space::Workspace, .name = name, .type = type, .extents = extents, .where = where});
+  return recorder.new_memory(
+      {.space = ir::Space::Workspace, .name = name, .type = type, .extents = extents, .where = where});
 }
 
 ValueId tensor_extent(MemoryId tensor, int axis, Location where) {
@@ -58,7 +61,8 @@ int static_extent(MemoryId tensor, int axis, Location where) {
   const Recorder& recorder = Recorder::current();
   if (const auto value = recorder.constant_value(tensor_extent(tensor, axis, where))) return static_cast<int>(*value);
   ir::misuse(concat("axis ", axis, " of ", recorder.memory(tensor, where).name,
-                    " is dynamic, so a tile cannot take all of it: use tw::range"), where);
+                    " is dynamic, so a tile cannot take all of it: use tw::range"),
+             where);
 }
 
 Region window(MemoryId tensor, const std::vector<Window>& axes, Location where) {
@@ -94,7 +98,8 @@ Region slice(Region region, int axis, ValueId begin, int size, Location where) {
   if (region.transposed) axis = 1 - axis;
   const std::optional<double> start = recorder.constant_value(begin);
   if (!start && recorder.memory(region.memory, where).space == ir::Space::Fragment) {
-    ir::misuse("a slice of a fragment starts at a C++ integer, as registers have no addresses; use a shared buffer", where);
+    ir::misuse("a slice of a fragment starts at a C++ integer, as registers have no addresses; use a shared buffer",
+               where);
   }
   const int length = region.shape[axis];
   if (size < 1 || start.value_or(0) < 0 || start.value_or(0) + size > length) {
@@ -125,7 +130,8 @@ void set_layout(MemoryId memory, const SharedLayout& layout, Location where) {
   const auto [bits, base, shift] = layout.swizzle;
   if (bits < 0 || (bits > 0 && (base < 2 || shift < bits || base + shift + bits > 16))) {
     ir::misuse(concat("a swizzle of ", bits, " bits at ", base, " shifted by ", shift,
-                      " needs base >= 2, shift >= bits, and base + shift + bits <= 16"), where);
+                      " needs base >= 2, shift >= bits, and base + shift + bits <= 16"),
+               where);
   }
   recorder.program.memories[memory].shared_layout = layout;
 }
@@ -138,7 +144,8 @@ void set_layout(MemoryId memory, const FragmentLayout& layout, Location where) {
 
 SharedLayout swizzled_layout(MemoryId memory, int bytes, Location where) {
   const ir::Memory& tile = Recorder::current().memory(memory, where);
-  if (bytes != 32 && bytes != 64 && bytes != 128) ir::misuse(concat("a swizzle spans 32, 64 or 128 bytes, not ", bytes), where);
+  if (bytes != 32 && bytes != 64 && bytes != 128)
+    ir::misuse(concat("a swizzle spans 32, 64 or 128 bytes, not ", bytes), where);
   const int panel = bytes / size_of(tile.type);
   const int panels = (tile.shape[1] + panel - 1) / panel;
   // The pattern repeats every 8 rows, and each panel must start a new period.

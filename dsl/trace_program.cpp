@@ -1,4 +1,6 @@
 // Records a program's arguments, launches and control flow.
+#include <algorithm>
+
 #include <limits>
 
 #include "dsl/recorder.h"

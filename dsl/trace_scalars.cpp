@@ -31,7 +31,8 @@ ValueId constant(DType type, double value) {
   Recorder& recorder = Recorder::current();
   using Limits = std::numeric_limits<std::int32_t>;
   if (type == DType::I32 && (value < Limits::min() || value > Limits::max())) {
-    ir::misuse(concat("the constant ", static_cast<std::int64_t>(value), " does not fit in i32"), recorder.last_location());
+    ir::misuse(concat("the constant ", static_cast<std::int64_t>(value), " does not fit in i32"),
+               recorder.last_location());
   }
   return recorder.constant(type, value);
 }
@@ -39,7 +40,8 @@ ValueId constant(DType type, double value) {
 ValueId compute(ScalarOp op, DType type, const Values& operands) {
   Recorder& recorder = Recorder::current();
   for (const ValueId operand : operands) recorder.use(operand, {});
-  if (type == DType::I32 && (op == ScalarOp::Div || op == ScalarOp::Rem) && recorder.constant_value(operands[1]) == 0.0) {
+  if (type == DType::I32 && (op == ScalarOp::Div || op == ScalarOp::Rem) &&
+      recorder.constant_value(operands[1]) == 0.0) {
     ir::refuse("an integer is divided by a constant 0; is a tile size 0?", recorder.last_location());
   }
   if (const auto folded = fold(recorder, op, operands)) return recorder.constant(type, *folded);
@@ -55,7 +57,8 @@ ValueId convert(ValueId value, DType type) {
   if (from == type) return value;
   if (const auto known = recorder.constant_value(value); known && is_float(type)) return constant(type, *known);
   if (from == DType::Bool) {
-    return convert(compute(ScalarOp::Select, DType::I32, {value, constant(DType::I32, 1), constant(DType::I32, 0)}), type);
+    return convert(compute(ScalarOp::Select, DType::I32, {value, constant(DType::I32, 1), constant(DType::I32, 0)}),
+                   type);
   }
   // Every conversion passes through f32, so that the compiler has few to know.
   if (from != DType::F32 && (type != DType::F32 && (type != DType::Bool || from != DType::I32))) {
@@ -97,7 +100,8 @@ void write(MemoryId memory, const Values& indices, ValueId value, ValueId condit
 MemoryId variable(DType type, Location where) {
   Recorder& recorder = Recorder::current();
   recorder.require_launch("a variable", where);
-  const MemoryId memory = recorder.new_memory({.space = ir::Space::Variable, .name = "variable", .type = type, .where = where});
+  const MemoryId memory =
+      recorder.new_memory({.space = ir::Space::Variable, .name = "variable", .type = type, .where = where});
   recorder.add(ir::Declare{memory}, where);
   return memory;
 }

@@ -15,7 +15,9 @@ std::string text_of(Extents extents) {
 }
 
 bool agree(Extents left, Extents right) {
-  const auto fits = [&](int axis) { return left.at(axis) == 0 || right.at(axis) == 0 || left.at(axis) == right.at(axis); };
+  const auto fits = [&](int axis) {
+    return left.at(axis) == 0 || right.at(axis) == 0 || left.at(axis) == right.at(axis);
+  };
   return fits(0) && fits(1);
 }
 
@@ -51,7 +53,8 @@ Extents common_extents(Extents left, Extents right, Location where) {
 std::vector<int> known_shape(Extents extents, int rank, Location where) {
   for (int axis = 0; axis < rank; ++axis) {
     if (extents.at(axis) > 0) continue;
-    ir::misuse(concat("nothing gives this tile a length on axis ", axis, ": assign it to a fragment of a stated shape"), where);
+    ir::misuse(concat("nothing gives this tile a length on axis ", axis, ": assign it to a fragment of a stated shape"),
+               where);
   }
   return {extents.begin(), extents.begin() + rank};
 }
@@ -79,7 +82,8 @@ void assign(const Region& destination, Extents extents, const Emit& emit, bool a
   check_destination(destination, atomic_add, where);
   if (!agree(extents, extents_of(destination))) {
     ir::refuse(concat("tile shapes differ: the source is ", text_of(extents), " and the destination ",
-                      text_of(extents_of(destination))), where);
+                      text_of(extents_of(destination))),
+               where);
   }
   ir::Map map{.shape = destination.tile_shape(), .destination = destination, .atomic_add = atomic_add};
   map.body = recorder.nested([&] {

@@ -76,7 +76,9 @@ template <Element T, int Rank = 2> class Fragment : public View<Memory::Fragment
   ~Fragment() = default;
 
   // NOLINTBEGIN(misc-unconventional-assign-operator): these record a store.
-  void operator=(const Assigned& source) { detail::assign(this->region(), source.extents, source.emit, false, source.where); }
+  void operator=(const Assigned& source) {
+    detail::assign(this->region(), source.extents, source.emit, false, source.where);
+  }
   void operator=(const Fragment& source) { *this = Assigned(source, Where()); }
   // NOLINTEND(misc-unconventional-assign-operator)
   void operator+=(const Assigned& operand) { update(detail::ScalarOp::Add, operand); }

@@ -74,9 +74,11 @@ inline Steps steps(Index begin, Index end, Index step = 1) { return {begin, end,
 
 namespace detail {
 
-inline void loop(const Steps& steps, std::optional<int> stages, const std::function<void(Index)>& body, Location where) {
-  loop(steps.begin.id(), steps.end.id(), steps.step.id(), stages, [&](ValueId index) { body(Index(FromValue{index})); },
-       where);
+inline void loop(const Steps& steps, std::optional<int> stages, const std::function<void(Index)>& body,
+                 Location where) {
+  loop(
+      steps.begin.id(), steps.end.id(), steps.step.id(), stages, [&](ValueId index) { body(Index(FromValue{index})); },
+      where);
 }
 
 }  // namespace detail

@@ -25,7 +25,8 @@ using Define = std::function<void(const Settings&)>;
 /// Merges repeated extents, rejects clashing names, and sets `trace` from a `Define` for each type choice.
 void finish(Kernel& kernel, std::vector<Define> definitions);
 
-template <class K, class Args> void add_choice(Kernel& kernel, std::vector<Define>& definitions, DType type, DType weights) {
+template <class K, class Args>
+void add_choice(Kernel& kernel, std::vector<Define>& definitions, DType type, DType weights) {
   kernel.extents.clear();
   kernel.tensors.clear();
   kernel.scalars.clear();

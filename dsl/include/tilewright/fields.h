@@ -9,7 +9,7 @@
 
 /// Lists the members of a `Config` or an `Args`, inside the struct. Their names become the names on the command
 /// line, in tensor files and in exported C.
-#define TW_FIELDS(...)                                           \
+#define TW_FIELDS(...)                                             \
   static constexpr std::string_view tw_field_names = #__VA_ARGS__; \
   auto tw_fields() { return ::tw::detail::point_to(__VA_ARGS__); }
 

@@ -33,11 +33,11 @@ template <Operand A, Operand B> auto comparison(ScalarOp op, const A& a, const B
 }
 
 // The operators stand beside the nodes so that argument-dependent lookup finds them, and `tw` names them below.
-#define TW_BINARY(name, ...)                                                  \
-  template <class A, class B>                                                 \
-    requires Operands<A, B>                                                   \
+#define TW_BINARY(name, ...)                                                   \
+  template <class A, class B>                                                  \
+    requires Operands<A, B>                                                    \
   auto name(const A& a, const B& b) { /* NOLINT(bugprone-macro-parentheses) */ \
-    return __VA_ARGS__;                                                       \
+    return __VA_ARGS__;                                                        \
   }
 TW_BINARY(operator+, arithmetic(ScalarOp::Add, a, b))
 TW_BINARY(operator-, arithmetic(ScalarOp::Sub, a, b))

@@ -95,7 +95,8 @@ template <Memory M, Element T, int Rank> class Tensor {
 
   /// For `copy`: the tile at this place, counted in tiles.
   [[nodiscard]] auto tile(const auto&... place) const {
-    static_assert(sizeof...(place) == Rank && Rank <= 2, "tile() takes an index for each axis of a rank-1 or -2 tensor");
+    static_assert(sizeof...(place) == Rank && Rank <= 2,
+                  "tile() takes an index for each axis of a rank-1 or -2 tensor");
     return TileAt<M, T, Rank>{id_, {Index(place).id()...}};
   }
 
@@ -104,7 +105,8 @@ template <Memory M, Element T, int Rank> class Tensor {
     static_assert(M == Memory::Global, "an input is read-only: declare it tw::Out or tw::InOut");
     static_assert(sizeof...(Xs) == Rank, "a tensor takes one index for each of its axes");
     static_assert((std::is_same_v<detail::ElementOf<Xs>, i32> && ...), "indices are i32");
-    return Elements<T, Bool, detail::Node<Xs>...>{id_, true, boost::hana::tuple<detail::Node<Xs>...>(detail::node(indices)...)};
+    return Elements<T, Bool, detail::Node<Xs>...>{id_, true,
+                                                  boost::hana::tuple<detail::Node<Xs>...>(detail::node(indices)...)};
   }
 
   [[nodiscard]] detail::MemoryId id() const { return id_; }

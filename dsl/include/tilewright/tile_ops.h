@@ -125,7 +125,8 @@ template <Expression X> auto cumsum(const X& x, int axis, detail::Where where = 
 }
 
 /// Prints a scalar, or a line for each element of a tile, from every block that gets here.
-template <Expression X> void print(const std::string& label, const X& x, detail::Where where = detail::Where::current()) {
+template <Expression X>
+void print(const std::string& label, const X& x, detail::Where where = detail::Where::current()) {
   using T = std::conditional_t<is_float(detail::ElementOf<X>::dtype), f32, i32>;
   if constexpr (detail::rank_of<X> == 0) {
     detail::print(label, cast<T>(x).id(), detail::none, where);

@@ -72,9 +72,9 @@ template <Memory M, Element T, int Rank> inline constexpr bool is_view<View<M, T
 
 /// Widening is implicit, and narrowing is not.
 template <Operand X, Element T>
-inline constexpr bool storable = std::is_same_v<ElementOf<X>, T> ||
-                                 (std::is_same_v<T, f32> && is_float(ElementOf<X>::dtype)) ||
-                                 (Literal<X> && is_float(T::dtype));
+inline constexpr bool storable =
+    std::is_same_v<ElementOf<X>, T> || (std::is_same_v<T, f32> && is_float(ElementOf<X>::dtype)) ||
+    (Literal<X> && is_float(T::dtype));
 
 /// Records `destination = source`, after the checks that every store shares.
 template <Element T, int Rank, Operand X>
@@ -83,8 +83,9 @@ void store(const X& source, const Region& destination, bool atomic_add, Location
                 "the source and the destination differ in rank: repeat a rank-1 tile with .along(axis)");
   static_assert(storable<X, T>, "the source and the destination differ in element type: use tw::cast");
   const auto tree = node(source);
-  assign(destination, tree.extents(where), [&](Axes axes) { return convert(tree.emit(axes, where), T::dtype); },
-         atomic_add, where);
+  assign(
+      destination, tree.extents(where), [&](Axes axes) { return convert(tree.emit(axes, where), T::dtype); },
+      atomic_add, where);
 }
 
 /// One element for scalar indices; for index tiles, a tile of elements.
