@@ -100,7 +100,7 @@ void when(const C& condition, const std::function<void()>& then, const std::func
           detail::Where where = detail::Where::current()) {
   static_assert(detail::rank_of<C> == 0, "when() takes one condition for the whole block: for a tile, use tw::select");
   static_assert(std::is_same_v<detail::ElementOf<C>, boolean>, "when() takes a boolean");
-  detail::branch(detail::node(condition).id(), then, otherwise, where);
+  if constexpr (detail::rank_of<C> == 0) detail::branch(detail::node(condition).id(), then, otherwise, where);
 }
 
 /// Rejects a call whose extents or options break the kernel's contract. A device condition is tested at launch.

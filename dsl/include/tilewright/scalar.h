@@ -73,11 +73,12 @@ template <Element T> class Variable {
 
   Variable(Scalar<T> initial, Location where) : memory_(detail::variable(T::dtype, where)) { set(initial, where); }
   Variable(const Variable&) = delete;
-  Variable& operator=(const Variable&) = delete;
   ~Variable() = default;
 
-  // NOLINTNEXTLINE(misc-unconventional-assign-operator): it records a store.
+  // NOLINTBEGIN(misc-unconventional-assign-operator): these record a store.
   void operator=(const detail::LocatedScalar<T>& next) { set(next.value, next.where); }
+  void operator=(const Variable& next) { set(next.get(), {}); }
+  // NOLINTEND(misc-unconventional-assign-operator)
   void operator+=(const detail::LocatedScalar<T>& step) {
     const detail::ValueId sum = detail::compute(detail::ScalarOp::Add, T::dtype, {get().id(), step.value.id()});
     set(Scalar<T>(detail::FromValue{sum}), step.where);

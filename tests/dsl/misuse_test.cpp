@@ -1,0 +1,101 @@
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <fstream>
+#include <memory>
+
+#include "dsl/text.h"
+#include "tests/dsl/probe.h"
+
+using namespace probe;
+
+namespace {
+
+/// The message that the calling line is to give.
+std::string here(const std::string& message, std::source_location where = std::source_location::current()) {
+  return tw::Location(where).text() + ": " + message;
+}
+
+/// Checks the error that a body ends in against the message that the body returns through `expected`.
+void check_error(const std::function<void(const Args&, std::string& expected)>& block) {
+  std::string expected;
+  const std::string error = block_error([&](const Args& io) { block(io, expected); });
+  CHECK(error.substr(0, expected.size()) == expected);
+}
+
+std::string output_of(const std::string& command) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(command.c_str(), "r"), pclose);  // NOLINT(cert-env33-c)
+  std::string output;
+  for (int letter = 0; (letter = std::fgetc(pipe.get())) != EOF;) output += static_cast<char>(letter);
+  return output;
+}
+
+}  // namespace
+
+/// The statement must end in an error that begins with this file, this line and `message`.
+#define CHECK_ERROR(statement, message)                                    \
+  check_error([]([[maybe_unused]] const Args& io, std::string& expected) { \
+    expected = here(message);                                              \
+    statement;                                                             \
+  })
+
+TEST_CASE("a wrong type, rank or memory space is one compile error, in the language's words") {
+  const std::string output = output_of(MISUSE_COMMAND " " MISUSE_FILE " 2>&1");
+  INFO(output);
+  std::vector<std::string> errors;
+  std::istringstream lines(output);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.find(": error: ") != std::string::npos) errors.push_back(line);
+  }
+  const std::string mark = "// error: ";
+  std::ifstream source(MISUSE_FILE);
+  int number = 1;
+  for (std::string line; std::getline(source, line); ++number) {
+    if (line.find(mark) == std::string::npos) continue;
+    const std::string words = line.substr(line.find(mark) + mark.size());
+    const auto error = std::ranges::find_if(errors, [&](const auto& e) { return e.find(words) != std::string::npos; });
+    REQUIRE_MESSAGE(error != errors.end(), words);
+    CHECK(output.find(tw::concat("misuse.inc:", number, ":")) != std::string::npos);
+    errors.erase(error);
+  }
+  CHECK(number > 1);
+  CHECK(tw::join(errors, "\n") == "");
+}
+
+// An error's line is that of the whole macro only while the macro stands on one line.
+// clang-format off
+TEST_CASE("tile shapes that differ are reported with the user's line and the numbers") {
+  CHECK_ERROR(tw::copy(top(io.x, 4, 8), top(io.y, 8, 4)), "tile shapes differ: the source is 4x8 and the destination 8x4");
+  CHECK_ERROR(tw::fragment(top(io.x, 4, 8) + top(io.a, 4, 9)), "tile shapes differ in this expression: 4x8 and 4x9");
+  CHECK_ERROR(tw::fragment<tw::f32>(4, 8) += top(io.x, 2, 8), "tile shapes differ: the source is 2x8");
+  CHECK_ERROR(tw::gemm(tw::shared(top(io.a, 16, 32)), tw::shared(top(io.a, 16, 8))), "gemm shapes differ: 16x32 times 16x8");
+  CHECK_ERROR(tw::gemm(tw::shared(top(io.a, 8, 16)), tw::shared(top(io.a, 16, 8))), "gemm needs M and K to be multiples of 16");
+  CHECK_ERROR((void)top(io.x, 4, 8).columns(6, 4), "a slice of 4 from 6 does not fit an axis of 8");
+  CHECK_ERROR(tw::shared<tw::f32>(0, 8), "a tile cannot have the shape 0x8");
+  CHECK_ERROR(tw::fragment(tw::row_index()), "nothing gives this tile a length on axis 0");
+}
+
+TEST_CASE("other misuse is reported with the user's line") {
+  CHECK_ERROR(io.x(tw::all, 0), "axis 0 of x is dynamic");
+  CHECK_ERROR(tw::reduce_sum(top(io.x, 4, 8), 2), "there is no axis 2 in rank 2");
+  CHECK_ERROR((void)tw::fragment(top(io.x, 4, 8)).rows(io.order(0), 2), "a slice of a fragment starts at a C++ integer");
+  CHECK_ERROR(tw::copy(0, tw::fragment<tw::f32>(4, 8).rows(0, 2)), "a fragment is assigned whole");
+  CHECK_ERROR(tw::atomic_add(1, tw::shared<tw::f32>(8)), "atomic_add adds to a tensor of f32 or i32");
+  CHECK_ERROR(tw::shared<tw::f32>(8, 8).swizzled(48), "a swizzle spans 32, 64 or 128 bytes, not 48");
+  CHECK_ERROR(tw::shared<tw::f32>(8).with_layout({{{0, 4}}}), "this layout's digits cover 4 positions of axis 0, which has 8");
+  CHECK_ERROR(tw::pipelined(4, -1, [](tw::Index) {}), "stages must be from 0 to 64, not -1");
+  CHECK_ERROR(tw::launch(tw::grid(1), 32, [](tw::Index) {}), "another launch belongs outside tw::launch");
+  CHECK_ERROR(tw::copy(tw::fragment<tw::f32>(1, 8).named("f"), top(io.y, 1, 8)), "reads element [0, 0] of `f`");
+}
+// clang-format on
+
+TEST_CASE("a value or buffer that has left its scope cannot be used") {
+  const std::string scalar = block_error([](const Args& io) {
+    std::optional<tw::Index> escaped;
+    tw::loop(2, [&](tw::Index i) { escaped.emplace(i); });
+    tw::copy(0, io.y.at(*escaped, 0));
+  });
+  CHECK(scalar.ends_with("carry it out in a tw::variable"));
+  CHECK(program_error([](const Args&) { tw::shared<tw::f32>(8); }).ends_with("belongs inside tw::launch"));
+}
