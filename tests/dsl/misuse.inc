@@ -10,9 +10,9 @@ void misuse(const probe::Args& io) {
   const auto global = probe::top(io.a, 16, 16);
   tw::Index i = 0;
 
-  half = f;                                      // error: differ in element type: use tw::cast
+  half = f;                                      // error: the two sides differ in element type
   half += half;                                  // error: this would narrow
-  f = vector;                                    // error: differ in rank
+  f = vector;                                    // error: the two sides differ in rank
   f = f + vector;                                // error: these tiles differ in rank
   f = f + counts;                                // error: integers and floats do not mix
   f = tw::exp(counts);                           // error: this takes floats
