@@ -36,6 +36,14 @@ void check_names(const Kernel& kernel) {
   for (const TensorInfo& tensor : kernel.tensors) claim(tensor.name);
   for (const ScalarInfo& scalar : kernel.scalars) claim(scalar.name);
   for (const std::string& parameter : kernel.parameters) claim(parameter);
+  for (const TensorInfo& tensor : kernel.tensors) {
+    const auto other = std::ranges::find(kernel.tensors, tensor.with, &TensorInfo::name);
+    if (!tensor.with.empty() && (other == kernel.tensors.end() || !other->optional || !other->with.empty())) {
+      ir::misuse(concat(kernel.name, ": ", tensor.name, " comes with '", tensor.with,
+                        "', which must be an optional tensor that comes with no other"),
+                 {});
+    }
+  }
 }
 
 /// The untuned configuration, with the given parameters changed.

@@ -20,4 +20,8 @@ struct Assembled {
 /// Uses ptxas if it is found, else the driver's compiler. Throws `Error` if there is neither.
 Assembled assemble(const std::string& ptx, Arch arch);
 
+/// Machine code for a GPU of that compute capability, through the cache on disk. Unlike the driver's compiler,
+/// ptxas runs on many cores at once. Empty where it is missing, or too old for the code or the GPU.
+std::optional<std::string> cubin_for_gpu(const std::string& ptx, int capability);
+
 }  // namespace tw::runtime

@@ -58,7 +58,7 @@ std::unique_ptr<Device> open_device(const DeviceOptions& options);
 std::unique_ptr<Device> open_simulator(const Target& target, const sim::Options& options = {});
 std::unique_ptr<Device> open_gpu(const driver::Gpu& gpu, const Target& target);
 
-/// Loads code that is already compiled.
+/// Loads code that is already compiled. `Compiled::ptx` may also hold a cubin.
 std::unique_ptr<Executable> load_on_gpu(const driver::Gpu& gpu, Compiled compiled);
 
 /// What to compile for where nothing has to run: unlike `open_device`, it takes any architecture on any host.

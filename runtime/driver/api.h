@@ -56,6 +56,7 @@ struct LaunchConfig {  // CUlaunchConfig
   X(free, cuMemFree_v2, Address)                                                                       \
   X(upload, cuMemcpyHtoD_v2, Address, const void*, std::size_t)                                        \
   X(download, cuMemcpyDtoH_v2, void*, Address, std::size_t)                                            \
+  X(copy, cuMemcpyDtoD_v2, Address, Address, std::size_t)                                              \
   X(fill, cuMemsetD8Async, Address, unsigned char, std::size_t, Handle)                                \
   X(encode_tensor_map, cuTensorMapEncodeTiled, void*, int, std::uint32_t, void*, const std::uint64_t*, \
     const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, int, int, int, int)              \

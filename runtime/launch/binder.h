@@ -38,7 +38,7 @@ class Binder {
   std::vector<std::vector<int>> parameter_sources_;  ///< For each launch and parameter: its scalar in the kernel.
 };
 
-/// A problem's values in the order of `Kernel::extents` and of `Kernel::scalars`.
+/// A problem's values in the order of `Kernel::extents`, where static ones hold 0, and of `Kernel::scalars`.
 std::vector<std::int64_t> ordered_extents(const Kernel& kernel, const Problem& problem);
 std::vector<double> ordered_scalars(const Kernel& kernel, const Problem& problem);
 

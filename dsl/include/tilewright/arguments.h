@@ -69,15 +69,27 @@ template <Element T, class... Extents> using In = TensorArgument<Access::In, T, 
 template <Element T, class... Extents> using Out = TensorArgument<Access::Out, T, Extents...>;
 template <Element T, class... Extents> using InOut = TensorArgument<Access::InOut, T, Extents...>;
 
+/// Ties an optional tensor to another, as in `Optional<Out<f32, T>> dg = With{"g"}`: both are there, or neither.
+struct With {
+  std::string tensor;
+};
+
 /// A tensor that a caller may leave out. Whether it is there is compiled in, so test it with a C++ `if`.
 template <class TensorType> class Optional : public TensorType {
  public:
+  Optional() = default;
+  Optional(With other) : with_(std::move(other.tensor)) {}
+
   explicit operator bool() const { return this->id() != detail::none; }
 
-  static void declare(const std::string& name, Kernel& kernel) {
+  void declare(const std::string& name, Kernel& kernel) const {
     TensorType::declare(name, kernel);
     kernel.tensors.back().optional = true;
+    kernel.tensors.back().with = with_;
   }
+
+ private:
+  std::string with_;
 };
 
 /// An f32 or i32 scalar that is given at launch, with a default that may depend on the static extents.

@@ -64,6 +64,7 @@ struct TensorInfo {
   Access access = Access::In;
   bool optional = false;
   std::vector<AxisInfo> axes;
+  std::string with;  ///< If not empty: the optional tensor that this one comes and goes with.
 };
 
 struct ScalarInfo {

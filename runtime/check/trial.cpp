@@ -1,0 +1,111 @@
+#include "runtime/check/trial.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "runtime/check/sample.h"
+#include "runtime/launch/binder.h"
+#include "runtime/support/errors.h"
+
+namespace tw::runtime {
+namespace {
+
+/// The order of atomic additions is not fixed, so their sums may differ in the last bits.
+bool adds_atomically(const ir::Block& block) {
+  return std::ranges::any_of(block, [](const ir::Op& op) {
+    return std::visit(Overloaded{[](const ir::Write& write) { return write.atomic_add; },
+                                 [](const ir::Map& map) { return map.atomic_add || adds_atomically(map.body); },
+                                 [](const ir::Loop& loop) { return adds_atomically(loop.body); },
+                                 [](const ir::Launch& launch) { return adds_atomically(launch.body); },
+                                 [](const ir::If& branch) {
+                                   return adds_atomically(branch.then) || adds_atomically(branch.otherwise);
+                                 },
+                                 [](const auto&) { return false; }},
+                      op.what);
+  });
+}
+
+std::vector<WastedTraffic> wasted_traffic(const sim::Statistics& statistics) {
+  std::vector<WastedTraffic> wasted;
+  for (const sim::LineTraffic& line : statistics.traffic) {
+    if (line.bank_conflicts == 0 && line.uncoalesced_sectors == 0) continue;
+    wasted.push_back({line.where.file, line.where.line, line.shared_accesses, line.bank_conflicts, line.global_accesses,
+                      line.uncoalesced_sectors});
+  }
+  return wasted;
+}
+
+bool responds(const Device& device) {
+  try {
+    device.synchronize();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Trial::Trial(const Device& device, const Kernel& kernel, const Problem& problem, std::uint64_t seed)
+    : device_(&device), kernel_(&kernel), problem_(&problem), seed_(seed) {}
+
+CheckResult Trial::judge(const ir::Program& program, const Executable& executable) {
+  compute_reference(executable);
+  CheckResult result;
+  try {
+    Tensors outputs;
+    if (device_->info().kind == DeviceKind::Gpu) {
+      outputs = run_on_gpu(executable, !adds_atomically(program.body));
+    } else {
+      sim::Statistics statistics;
+      outputs = std::move(StagedCall(*device_, *kernel_, *problem_, inputs_).run(executable, &statistics));
+      result.traffic = wasted_traffic(statistics);
+    }
+    result.outputs = compare(outputs, *expected_, problem_->variant.dtype);
+    result.message = faults_of(result.outputs);
+  } catch (const Error& error) {
+    if (error.kind() == Error::Kind::BadInput) throw;
+    result.message = error.what();
+  }
+  if (!result.message.empty()) result.status = CheckResult::Status::Failed;
+  return result;
+}
+
+bool Trial::device_is_lost() {
+  const std::scoped_lock lock(gpu_mutex_);
+  return lost_;
+}
+
+void Trial::compute_reference(const Executable& executable) {
+  const std::scoped_lock lock(reference_mutex_);
+  if (expected_) return;
+  // The kernel's own conditions on its sizes come first: `prepare` and the reference may rely on them.
+  const std::vector<double> scalars = ordered_scalars(*kernel_, *problem_);
+  const Binder binder(*kernel_, problem_->variant, executable.plan(), device_->info().multiprocessors);
+  std::ignore = binder.workspace_bytes(ordered_extents(*kernel_, *problem_), {.scalars = scalars});
+  inputs_ = sample_inputs(*kernel_, *problem_, seed_);
+  expected_ = expected_outputs(*kernel_, *problem_, device_->info().target, inputs_);
+}
+
+// The simulator would repeat itself exactly, and finds races by other means, so only the GPU runs twice.
+Tensors Trial::run_on_gpu(const Executable& executable, bool repeatable) {
+  const std::scoped_lock lock(gpu_mutex_);
+  if (lost_) failure(lost_message);
+  try {
+    if (!on_gpu_) on_gpu_.emplace(*device_, *kernel_, *problem_, inputs_);
+    Tensors first = std::exchange(on_gpu_->run(executable), {});
+    if (!repeatable) return first;
+    for (const auto& [name, again] : on_gpu_->run(executable)) {
+      if (!std::ranges::equal(again.bytes(), first.at(name).bytes())) {
+        failure(name, ": two runs on the same inputs gave different bits");
+      }
+    }
+    return first;
+  } catch (const Error&) {
+    lost_ = !responds(*device_);
+    throw;
+  }
+}
+
+}  // namespace tw::runtime

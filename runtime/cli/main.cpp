@@ -1,0 +1,178 @@
+// The grammar of the command line. The argument parser is slow to compile, so no other file includes it.
+#include "tilewright/main.h"
+
+#include <CLI/CLI.hpp>
+#include <filesystem>
+#include <iostream>
+
+#include "runtime/cli/commands.h"
+#include "runtime/support/errors.h"
+#include "runtime/support/parse.h"
+
+namespace tw {
+namespace cli {
+namespace {
+
+using runtime::bad_input;
+using Strings = std::vector<std::string>;
+
+constexpr int failed = 1;
+constexpr int misused = 2;
+
+class Program {
+ public:
+  Program(const std::string& name, const Kernels& kernels)
+      : app_("Compiles, checks, tunes and exports GPU kernels.", name), kernels_(&kernels) {
+    app_.set_version_flag("--version", std::string(version()));
+    app_.require_subcommand(0, 1);
+  }
+
+  /// A new subcommand, and the options that it hands to `execute` if it is the one chosen.
+  template <class Command> std::pair<CLI::App&, Command&> add(const std::string& name, const std::string& summary) {
+    const auto command = std::make_shared<Command>();
+    CLI::App* parser = app_.add_subcommand(name, summary);
+    actions_[name] = [command, kernels = kernels_] { return execute(*command, *kernels); };
+    return {*parser, *command};
+  }
+
+  int run(int argc, const char* const* argv) {
+    if (argc > 1 && argv[1][0] != '-' && !actions_.contains(argv[1])) {
+      Strings names;
+      for (const auto& [name, action] : actions_) names.push_back(name);
+      bad_input("there is no command '", argv[1], "'; there are ", join(names, ", "));
+    }
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& help) {
+      return app_.exit(help);
+    } catch (const CLI::ParseError& error) {
+      bad_input(error.what(), " (see --help)");
+    }
+    if (!app_.get_subcommands().empty()) return actions_.at(app_.get_subcommands().front()->get_name())();
+    std::cerr << app_.help();
+    return misused;
+  }
+
+ private:
+  CLI::App app_;
+  const Kernels* kernels_;
+  std::map<std::string, std::function<int()>> actions_;
+};
+
+/// An option with one value, which may be given many times.
+CLI::Option* add_repeated(CLI::App& app, const std::string& flag, const std::string& help,
+                          const std::function<void(const std::string&)>& take) {
+  return app
+      .add_option_function<Strings>(
+          flag, [take](const Strings& values) { std::ranges::for_each(values, take); }, help)
+      ->allow_extra_args(false);
+}
+
+/// A decimal number of at least `least`. The parser's own conversion wraps negative values and reads 010 as 8.
+template <class Number>
+CLI::Option* add_number(CLI::App& app, const std::string& flag, Number& value, Number least, const std::string& help) {
+  const auto take = [flag, &value, least](const std::string& text) {
+    const auto parsed = runtime::parse_number<Number>(text);
+    if (!parsed || *parsed < least) bad_input(flag, " takes a number from ", least, " up, but got '", text, "'");
+    value = *parsed;
+  };
+  return app.add_option_function<std::string>(flag, take, help)->type_name("N");
+}
+
+void add_request(CLI::App& app, Request& request) {
+  const auto set = [&request](const std::string& text) {
+    const std::size_t equals = text.find('=');
+    if (equals == 0 || equals == std::string::npos) bad_input("--set takes NAME=VALUE, but got '", text, "'");
+    request.values[text.substr(0, equals)] = text.substr(equals + 1);
+  };
+  add_repeated(app, "--set", "A parameter, an extent, a scalar, dtype or weight_dtype; may be repeated", set)
+      ->type_name("NAME=VALUE");
+  add_repeated(app, "--with", "Switch an optional tensor on; may be repeated", [&request](const std::string& name) {
+    request.with.insert(name);
+  })->type_name("TENSOR");
+}
+
+Arch arch_named(const std::string& name) {
+  const auto arch = parse_arch(name);
+  if (!arch) bad_input("--arch takes sm_90a or sm_80, but got '", name, "'");
+  return *arch;
+}
+
+void add_common(CLI::App& app, Common& common) {
+  add_request(app, common.request);
+  DeviceOptions& device = common.device;
+  const auto choose_kind = [&device](const std::string& name) {
+    if (name != "sim" && name != "gpu") bad_input("--device takes sim or gpu, but got '", name, "'");
+    device.kind = name == "sim" ? DeviceKind::Sim : DeviceKind::Gpu;
+  };
+  const auto choose_arch = [&device](const std::string& name) { device.arch = arch_named(name); };
+  app.add_option_function<std::string>("--device", choose_kind, "Default: the GPU where there is one")
+      ->type_name("sim|gpu");
+  app.add_option_function<std::string>("--arch", choose_arch, "Default: the GPU's, else sm_90a")
+      ->type_name("sm_90a|sm_80");
+  add_number(app, "--gpu", device.ordinal, 0, "Which GPU, as CUDA numbers them");
+}
+
+void add_list(Program& program) {
+  auto [app, command] =
+      program.add<ListCommand>("list", "List the kernels, or one kernel's tensors, scalars and space");
+  app.add_option("kernel", command.kernel, "The kernel to show");
+  add_common(app, command.common);
+}
+
+void add_compile(Program& program) {
+  auto [app, command] = program.add<CompileCommand>("compile", "Print a kernel's PTX, or another stage");
+  app.add_option("kernel", command.kernel, "The kernel to compile")->required();
+  app.add_option("--emit", command.emit, "The stage to print; default: ptx")
+      ->check(CLI::IsMember(Strings{"tile", "thread", "llvm", "ptx", "cubin"}));
+  app.add_flag("--line-table", command.line_table, "Point PTX and cubins at the kernel's source, for profilers");
+  app.add_option("-o,--output", command.output, "Write here instead of standard output")->type_name("FILE");
+  add_common(app, command.common);
+}
+
+void add_check(Program& program) {
+  auto [app, command] = program.add<CheckCommand>("check", "Run kernels on seeded inputs against their references");
+  app.add_option("kernels", command.kernels, "The kernels to check; default: all");
+  CLI::Option* all = app.add_flag("--all", command.all, "Check every configuration of the space");
+  add_number(app, "--sample", command.sample, 1, "Check this many configurations, chosen by the seed")->excludes(all);
+  add_number(app, "--seed", command.seed, std::uint64_t{0}, "Chooses the inputs and the sample; default: 0");
+  add_common(app, command.common);
+}
+
+void add_run(Program& program) {
+  auto [app, command] = program.add<RunCommand>("run", "Run a kernel on the tensors of a safetensors file");
+  app.add_option("kernel", command.kernel, "The kernel to run")->required();
+  app.add_option("--inputs", command.inputs, "The safetensors file to read")->required()->type_name("FILE");
+  app.add_option("--outputs", command.outputs, "The safetensors file to write")->required()->type_name("FILE");
+  add_common(app, command.common);
+}
+
+int run_program(int argc, const char* const* argv, const Kernels& kernels) {
+  Program program(std::filesystem::path(argv[0]).filename(), kernels);
+  add_list(program);
+  add_compile(program);
+  add_check(program);
+  add_run(program);
+  const int status = program.run(argc, argv);
+  if (!std::cout.flush()) runtime::failure("cannot write to standard output");
+  return status;
+}
+
+}  // namespace
+}  // namespace cli
+
+int main(int argc, const char* const* argv, const std::vector<Kernel>& kernels) {
+  try {
+    return cli::run_program(argc, argv, kernels);
+  } catch (const Error& error) {
+    std::cerr << "error: " << error.what() << '\n';
+    return error.kind() == Error::Kind::BadInput || error.kind() == Error::Kind::Refused ? cli::misused : cli::failed;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "error: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+  }
+  return cli::failed;
+}
+
+}  // namespace tw

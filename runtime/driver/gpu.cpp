@@ -1,0 +1,80 @@
+#include "runtime/driver/gpu.h"
+
+#include <array>
+#include <map>
+#include <mutex>
+
+#include "runtime/support/errors.h"
+#include "tilewright/device.h"
+
+namespace tw {
+
+int gpu_count() {
+  int count = 0;
+  return driver::load_failure().empty() && driver::api().device_count(&count) == 0 ? count : 0;
+}
+
+namespace driver {
+namespace {
+
+enum Attribute {  // CUdevice_attribute
+  Multiprocessors = 16,
+  L2Bytes = 38,
+  CapabilityMajor = 75,
+  CapabilityMinor = 76,
+  SharedBytesOptIn = 97,
+};
+
+Gpu inspect(int ordinal) {
+  if (!load_failure().empty()) runtime::bad_input("there is no GPU: ", load_failure());
+  if (ordinal < 0 || ordinal >= gpu_count()) {
+    runtime::bad_input("there is no GPU ", ordinal, ": the CUDA driver shows ", gpu_count());
+  }
+  int device = 0;
+  require(api().device_get(&device, ordinal), "opening it");
+  std::array<char, 256> name{};
+  require(api().device_name(name.data(), name.size() - 1, device), "reading its name");
+  const auto attribute = [&](Attribute which) {
+    int value = 0;
+    require(api().device_attribute(&value, which, device), "reading its attributes");
+    return value;
+  };
+  Gpu gpu{.ordinal = ordinal,
+          .model = name.data(),
+          .capability = 10 * attribute(CapabilityMajor) + attribute(CapabilityMinor),
+          .multiprocessors = attribute(Multiprocessors),
+          .shared_bytes = attribute(SharedBytesOptIn),
+          .l2_bytes = attribute(L2Bytes)};
+  require(api().primary_context_retain(&gpu.context, device), "creating a context");
+  return gpu;
+}
+
+}  // namespace
+
+const Gpu& Gpu::open(int ordinal) {
+  static std::mutex mutex;
+  static auto* const opened = new std::map<int, Gpu>;  // Outlives the static objects that use a GPU.
+  const std::scoped_lock lock(mutex);
+  if (!opened->contains(ordinal)) opened->emplace(ordinal, inspect(ordinal));
+  return opened->at(ordinal);
+}
+
+Target Gpu::target() const {
+  return capability == 90 ? Target::of(Arch::sm_90a) : Target{.arch = Arch::sm_80, .shared_bytes = shared_bytes};
+}
+
+ContextScope::ContextScope(const Gpu& gpu) {
+  const Api& cuda = api();
+  Handle current = nullptr;
+  if (cuda.context_current(&current) == 0 && current == gpu.context) return;
+  // If this fails, so does the next call, which reports it. Destructors use the scope, so it must not throw.
+  pushed_ = cuda.context_push(gpu.context) == 0;
+}
+
+ContextScope::~ContextScope() {
+  Handle popped = nullptr;
+  if (pushed_) api().context_pop(&popped);
+}
+
+}  // namespace driver
+}  // namespace tw
