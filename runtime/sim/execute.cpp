@@ -1,0 +1,127 @@
+// What all instructions share, and those that need only the warp's registers.
+#include "runtime/sim/execute.h"
+
+#include <iostream>
+#include <type_traits>
+
+#include "dsl/text.h"
+#include "runtime/sim/traffic.h"
+
+namespace tw::sim {
+namespace {
+
+void fill_special(const Execution& run, const code::Special& op) {
+  Words& result = run.words(op.result);
+  switch (op.kind) {
+    case code::SpecialKind::ThreadIndex:
+      for (int lane = 0; lane < warp_size; ++lane) result[lane] = run.warp.index * warp_size + lane;
+      break;
+    case code::SpecialKind::BlockIndex: result.fill(run.cluster.first_block + run.warp.rank); break;
+    case code::SpecialKind::BlockCount: result.fill(static_cast<std::uint32_t>(run.launch.arguments.blocks)); break;
+    case code::SpecialKind::SharedBase: result.fill(shared_base); break;
+  }
+}
+
+void print(const Execution& run, const code::Print& op) {
+  for (const int lane : LanesOf(run.active)) {
+    std::string text;
+    std::size_t next_value = 0;
+    for (std::size_t i = 0; i < op.format.size(); ++i) {
+      if (op.format[i] != '%' || op.format[++i] == '%') {
+        text += op.format[i];
+        continue;
+      }
+      const std::uint32_t bits = run.words(op.values.at(next_value++))[lane];
+      // A stream's default for a float is %g.
+      text += op.format[i] == 'g' ? concat(std::bit_cast<float>(bits)) : concat(static_cast<std::int32_t>(bits));
+    }
+    (run.launch.options.print_to != nullptr ? *run.launch.options.print_to : std::cout) << text;
+  }
+}
+
+}  // namespace
+
+Words Execution::shared_addresses(const code::Address& address) const {
+  Words addresses = words(address.base);
+  for (std::uint32_t& each : addresses) each += address.offset;
+  return addresses;
+}
+
+void Execution::fail(const std::string& kind, const std::string& deed, LaneMask lanes) const {
+  launch.reporter.fail(instruction.line, concat(kind, ": ", launch.reporter.describe(party(lanes)), " ", deed));
+}
+
+void Execution::require_whole_warp() const {
+  if (active == all_lanes) return;
+  fail("divergence", "skips a barrier or warp-wide instruction that all lanes of its warp must reach", ~active);
+}
+
+void Execution::require_hopper() const {
+  if (launch.arch != Arch::sm_90a) fail("illegal instruction", "runs an instruction that only sm_90a has");
+}
+
+void Execution::require_previous_launch() const {
+  if (!launch.options.check || !launch.planned.overlaps_previous) return;
+  if (warp.knowledge.knows({cluster.entries.previous_launch(), 1}, active)) return;
+  fail("race with the previous launch", "touches global memory before griddepcontrol.wait");
+}
+
+void Execution::match_warpgroup(std::array<std::uint64_t, 2> descriptors) const {
+  require_hopper();
+  require_whole_warp();
+  Warpgroup& group = block.warpgroups[warp.index / warps_per_group];
+  const std::int64_t position = warp.group_steps++ - group.closed;
+  if (position == std::ssize(group.open)) group.open.push_back({party(all_lanes), &instruction, descriptors});
+  GroupStep& step = group.open[position];
+  if (step.instruction != &instruction || step.descriptors != descriptors) {
+    fail("divergence in a warpgroup", concat("differs from ", launch.reporter.describe(step.first), " in its ",
+                                             step.instruction != &instruction ? "instruction" : "matrix descriptors"));
+  }
+  if (++step.warps == warps_per_group) {
+    group.open.pop_front();
+    ++group.closed;
+  }
+}
+
+Mbarrier& Execution::mbarrier(std::uint32_t address, std::uint32_t rank, LaneMask lanes) const {
+  if (rank >= cluster.blocks.size()) {
+    fail("out of bounds", concat("names block ", rank, " of a cluster of ", cluster.blocks.size()), lanes);
+  }
+  auto& mbarriers = cluster.blocks[rank].mbarriers;
+  const auto found = mbarriers.find(address);
+  if (found != mbarriers.end()) return found->second;
+  fail("uninitialised mbarrier",
+       concat("uses one at byte ", std::int64_t{address} - shared_base, " of the shared memory of block ",
+              cluster.first_block + rank, ", which no mbarrier.init is known to precede"),
+       lanes);
+}
+
+void Execution::count_shared(const Words& addresses, LaneMask lanes, int bytes) const {
+  if (!launch.options.check || lanes == 0) return;
+  LineTraffic& traffic = launch.traffic.at(instruction.line + 1);
+  ++traffic.shared_accesses;
+  traffic.bank_conflicts += bank_conflicts(addresses, lanes, bytes);
+}
+
+void execute(const Execution& run) {
+  Registers& registers = run.warp.registers;
+  std::visit(
+      Overloaded{
+          [&](const code::Constant& op) { registers.fill(op.result, op.bits); },
+          [&](const code::Alu& op) { compute(op, registers); },
+          [&](const code::Special& op) { fill_special(run, op); },
+          [&](const code::Parameter& op) { registers.fill(op.result, run.launch.arguments.parameters.at(op.index)); },
+          [&](const code::Pin& op) { registers.move(op.operands, op.results); },
+          [&](const code::Shuffle& op) {
+            run.require_whole_warp();
+            compute(op, registers);
+          },
+          [&](const code::Print& op) { print(run, op); },
+          [](const code::For&) {},  // `prepare` has turned both into jumps.
+          [](const code::If&) {},
+          [&](const auto& op) { execute(run, op); },
+      },
+      run.instruction.what);
+}
+
+}  // namespace tw::sim

@@ -1,0 +1,186 @@
+#include "runtime/sim/program.h"
+
+#include <array>
+#include <utility>
+
+#include "dsl/text.h"
+#include "tilewright/error.h"
+
+namespace tw::sim {
+namespace {
+
+using namespace code;
+
+void append(Regs& list, Reg reg) {
+  if (reg != none) list.push_back(reg);
+}
+void append(Regs& list, const Regs& regs) { list.insert(list.end(), regs.begin(), regs.end()); }
+void append(Regs& list, const Address& address) { list.push_back(address.base); }
+
+Regs regs(const auto&... parts) {
+  Regs list;
+  (append(list, parts), ...);
+  return list;
+}
+
+Regs uses_of(const Instruction& instruction) {
+  return std::visit(Overloaded{
+                        [](const Alu& op) { return op.operands; },
+                        [](const Pin& op) { return op.operands; },
+                        [](const Load& op) { return regs(op.address); },
+                        [](const Store& op) { return regs(op.address, op.values); },
+                        [](const AtomicAdd& op) { return regs(op.address, op.value); },
+                        [](const Shuffle& op) { return regs(op.value, op.lane); },
+                        [](const LoadMatrix& op) { return regs(op.address); },
+                        [](const StoreMatrix& op) { return regs(op.address, op.values); },
+                        [](const Mma& op) { return regs(op.a, op.b, op.c); },
+                        [](const Wgmma& op) { return regs(op.a, op.b, op.c); },
+                        [](const MbarrierInit& op) { return regs(op.barrier); },
+                        [](const MbarrierArrive& op) { return regs(op.barrier, op.rank); },
+                        [](const MbarrierExpect& op) { return regs(op.barrier); },
+                        [](const MbarrierWait& op) { return regs(op.barrier, op.parity); },
+                        [](const AsyncCopy& op) { return regs(op.destination, op.source, op.inside); },
+                        [](const AsyncCopyArrive& op) { return regs(op.barrier); },
+                        [](const TensorLoad& op) { return regs(op.coordinates, op.destination, op.barrier); },
+                        [](const TensorStore& op) { return regs(op.coordinates, op.source); },
+                        [](const Print& op) { return op.values; },
+                        [](const auto&) { return Regs{}; },
+                    },
+                    instruction.what);
+}
+
+Regs results_of(const Instruction& instruction) {
+  return std::visit(
+      [](const auto& op) {
+        if constexpr (requires { op.result; }) {
+          return Regs{op.result};
+        } else if constexpr (requires { op.results; }) {
+          return op.results;
+        } else if constexpr (requires { op.d; }) {
+          return op.d;
+        } else {
+          return Regs{};
+        }
+      },
+      instruction.what);
+}
+
+class Flattener {
+ public:
+  explicit Flattener(Program& program) : program_(program) {}
+
+  void flatten(const Block& block) {
+    for (const Instruction& instruction : block) {
+      if (const auto* loop = std::get_if<For>(&instruction.what)) {
+        flatten(instruction, *loop);
+      } else if (const auto* branch = std::get_if<If>(&instruction.what)) {
+        flatten(instruction, *branch);
+      } else {
+        program_.has_wgmma |= std::holds_alternative<Wgmma>(instruction.what);
+        add(Step::Kind::Execute, instruction, regs(uses_of(instruction), instruction.predicate),
+            results_of(instruction));
+      }
+    }
+  }
+
+ private:
+  void flatten(const Instruction& instruction, const For& loop) {
+    move(instruction, regs(loop.initial, loop.begin), regs(loop.carried, loop.index));
+    const int test = add(Step::Kind::LoopTest, instruction, {loop.index, loop.end});
+    flatten(loop.body);
+    move(instruction, loop.next, loop.carried);
+    const int next = add(Step::Kind::LoopNext, instruction, {loop.index, loop.step});
+    program_.steps[next].target = test;
+    land(test);
+    move(instruction, loop.carried, loop.results);
+  }
+
+  void flatten(const Instruction& instruction, const If& branch) {
+    const int test = add(Step::Kind::Branch, instruction, {branch.condition});
+    flatten(branch.then);
+    move(instruction, branch.then_values, branch.results);
+    const int jump = add(Step::Kind::Jump, instruction, {});
+    land(test);
+    flatten(branch.otherwise);
+    move(instruction, branch.otherwise_values, branch.results);
+    land(jump);
+  }
+
+  void move(const Instruction& instruction, const Regs& from, const Regs& to) {
+    if (from.size() != to.size()) {
+      throw Error(Error::Kind::Internal,
+                  concat("a loop or branch passes ", from.size(), " values to ", to.size(), " registers"));
+    }
+    if (!from.empty()) add(Step::Kind::Move, instruction, from, to);
+  }
+
+  int add(Step::Kind kind, const Instruction& instruction, Regs uses, Regs results = {}) {
+    program_.steps.push_back({kind, 0, &instruction, std::move(uses), std::move(results)});
+    return static_cast<int>(program_.steps.size()) - 1;
+  }
+
+  void land(int jump) { program_.steps[jump].target = static_cast<int>(program_.steps.size()); }
+
+  Program& program_;
+};
+
+/// The first and last step at which a register holds a value.
+struct Life {
+  int first = none;
+  int last = none;
+};
+
+std::vector<Life> lives_of(const Program& program) {
+  std::vector<Life> lives(program.function->registers.size());
+  for (int at = 0; at < std::ssize(program.steps); ++at) {
+    const Step& step = program.steps[at];
+    for (const Reg reg : step.uses) {
+      if (reg < 0 || reg >= std::ssize(lives) || lives[reg].first == none) {
+        throw Error(Error::Kind::Internal, concat("register ", reg, " is used before it is defined"));
+      }
+      lives[reg].last = at;
+    }
+    for (const Reg reg : step.results) {
+      if (lives.at(reg).first == none) lives[reg].first = at;
+      lives[reg].last = at;
+    }
+    if (step.kind != Step::Kind::LoopNext) continue;
+    // What comes into a loop is needed again on its next trip.
+    for (Life& life : lives) {
+      if (life.first < step.target && life.last >= step.target) life.last = at;
+    }
+  }
+  return lives;
+}
+
+void assign_slots(Program& program) {
+  const std::vector<Life> lives = lives_of(program);
+  std::vector<Regs> dying(program.steps.size());
+  std::array<std::vector<int>, 2> unused;
+  program.slots.assign(lives.size(), none);
+  for (int at = 0; at < std::ssize(program.steps); ++at) {
+    for (const Reg reg : program.steps[at].results) {
+      if (program.slots[reg] != none) continue;
+      const bool wide = program.is_wide(reg);
+      std::vector<int>& pool = unused[wide ? 1 : 0];
+      if (pool.empty()) pool.push_back(wide ? program.wide_slots++ : program.narrow_slots++);
+      program.slots[reg] = pool.back();
+      pool.pop_back();
+      dying[lives[reg].last].push_back(reg);
+    }
+    // Freed only now, so that a result never shares its slot with an operand.
+    for (const Reg reg : dying[at]) unused[program.is_wide(reg) ? 1 : 0].push_back(program.slots[reg]);
+  }
+}
+
+}  // namespace
+
+Program prepare(const Function& function) {
+  Program program;
+  program.function = &function;
+  Flattener(program).flatten(function.body);
+  assign_slots(program);
+  return program;
+}
+
+}  // namespace tw::sim
