@@ -162,7 +162,7 @@ std::int32_t saturated(float value) {
   }
 }
 
-TW_SIM_VECTORISED void compute_lanes(const code::Alu& op, Registers& registers) {
+[[gnu::always_inline]] inline void compute_lanes(const code::Alu& op, Registers& registers) {
   // The last operand has the type that the op works on: a select's first is its condition.
   switch (registers.type(op.operands.at(op.operands.size() - 1))) {
     case Type::F32: compute_float(op, registers); break;
@@ -173,6 +173,6 @@ TW_SIM_VECTORISED void compute_lanes(const code::Alu& op, Registers& registers) 
 
 }  // namespace
 
-void compute(const code::Alu& op, Registers& registers) { compute_lanes(op, registers); }
+void compute(const code::Alu& op, Registers& registers) { call_vectorised<compute_lanes>(op, registers); }
 
 }  // namespace tw::sim

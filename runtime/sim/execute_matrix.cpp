@@ -83,8 +83,8 @@ Left left_from_registers(const Execution& run, DType type, const code::Regs& reg
 }
 
 /// d = a b + c, or a b where `c` is empty. Register 4 j + 2 h + e holds row 8 h + l / 4, column 8 j + 2 (l % 4) + e.
-TW_SIM_VECTORISED void multiply(const Left& a, const Right& b, const code::Regs& c, const code::Regs& d,
-                                Registers& registers) {
+[[gnu::always_inline]] inline void multiply(const Left& a, const Right& b, const code::Regs& c, const code::Regs& d,
+                                            Registers& registers) {
   using Column = float __attribute__((vector_size(8 * sizeof(float))));
   Column a_columns[depth][2];  // NOLINT(modernize-avoid-c-arrays): templates drop the vector attribute.
   for (int k = 0; k < depth; ++k) {
@@ -188,7 +188,7 @@ void execute(const Execution& run, const code::Mma& op) {
   require(op.b.size() == 2 && op.c.size() == 4 && op.d.size() == 4, "mma.sync takes 2 words of b, and 4 of c and d");
   Right b(op.type, true);
   for (int i = 0; i < 2; ++i) b.set_matrix(0, 8 * i, run.words(op.b[i]));
-  multiply(left_from_registers(run, op.type, op.a), b, op.c, op.d, run.warp.registers);
+  call_vectorised<multiply>(left_from_registers(run, op.type, op.a), b, op.c, op.d, run.warp.registers);
 }
 
 void execute(const Execution& run, const code::Wgmma& op) {
@@ -211,7 +211,7 @@ void execute(const Execution& run, const code::Wgmma& op) {
   read_operand(run, access, b_bits, !op.transpose_b, 0, columns, b);
   Left a = a_in_shared ? Left(op.type, !op.transpose_a) : left_from_registers(run, op.type, op.a);
   if (a_in_shared) read_operand(run, access, a_bits, !op.transpose_a, run.warp.index % warps_per_group * rows, rows, a);
-  multiply(a, b, op.c, op.d, registers);
+  call_vectorised<multiply>(a, b, op.c, op.d, registers);
 }
 
 }  // namespace tw::sim

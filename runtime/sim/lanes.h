@@ -5,13 +5,6 @@
 #include <bit>
 #include <cstdint>
 
-// Loops over lanes are most of the simulator's time, so they get a second copy for CPUs with AVX2 and FMA.
-#if defined(__x86_64__) && defined(__clang__)
-#define TW_SIM_VECTORISED [[gnu::target_clones("arch=x86-64-v3", "default")]]
-#else
-#define TW_SIM_VECTORISED
-#endif
-
 namespace tw::sim {
 
 inline constexpr int warp_size = 32;
@@ -39,5 +32,23 @@ class LanesOf {
  private:
   LaneMask mask_;
 };
+
+#ifdef __x86_64__
+template <auto Function> [[gnu::target("avx2,fma,bmi,bmi2")]] void call_with_avx2(auto&&... arguments) {
+  Function(arguments...);
+}
+#endif
+
+/// Calls an `always_inline` function, in a second copy built for AVX2 and FMA where the CPU has them. Loops over
+/// lanes are most of the simulator's time.
+template <auto Function> void call_vectorised(auto&&... arguments) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2")) {
+    call_with_avx2<Function>(arguments...);
+    return;
+  }
+#endif
+  Function(arguments...);
+}
 
 }  // namespace tw::sim

@@ -6,7 +6,7 @@
 namespace tw::sim {
 namespace {
 
-TW_SIM_VECTORISED void raise_all(Time* __restrict times, const Time* __restrict others, std::size_t count) {
+[[gnu::always_inline]] inline void raise_all(Time* __restrict times, const Time* __restrict others, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) times[i] = std::max(times[i], others[i]);
 }
 
@@ -25,17 +25,17 @@ void Clock::raise(int entry, Time time) {
 
 void Clock::raise(int first, const Lanes<Time>& times) {
   reach(first + times.size());
-  raise_all(&times_[first], times.data(), times.size());
+  call_vectorised<raise_all>(&times_[first], times.data(), times.size());
 }
 
 void Clock::join(const Clock& other) {
   reach(other.times_.size());
-  raise_all(times_.data(), other.times_.data(), other.times_.size());
+  call_vectorised<raise_all>(times_.data(), other.times_.data(), other.times_.size());
 }
 
 void Clock::mirror(int count) {
   reach(std::size_t{2} * count);
-  raise_all(&times_[count], times_.data(), count);
+  call_vectorised<raise_all>(&times_[count], times_.data(), count);
 }
 
 void Knowledge::reset() {
