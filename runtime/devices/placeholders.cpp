@@ -1,11 +1,5 @@
-// Stand-ins that give way to the simulator and the tuning store once those are linked in.
+// Stand-ins that give way to the tuning store once that is linked in.
 #include "runtime/launch/tuned.h"
-#include "runtime/sim/simulator.h"
-
-[[gnu::weak]] tw::sim::Statistics tw::sim::simulate(const lowering::Lowered&, const runtime::BoundPlan&,
-                                                    const Options&) {
-  throw Error(Error::Kind::Internal, "the simulator is not linked in");
-}
 
 namespace tw::runtime {
 
