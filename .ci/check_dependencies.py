@@ -7,7 +7,7 @@ from pathlib import Path
 
 ORDER = ["dsl", "lowering", "runtime", "examples", "tests"]
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]')
-SEARCHED = [".", "dsl/include", "runtime/include", "examples"]
+SEARCHED = [Path(folder) for folder in (".", "dsl/include", "runtime/include", "examples")]
 
 
 def is_public(path: Path) -> bool:

@@ -1,0 +1,26 @@
+# The PyTorch package. `build/python` is importable as it stands: it holds the module and links to the sources.
+find_package(Python3 3.11 COMPONENTS Interpreter Development.Module)
+if(NOT Python3_FOUND)
+  set(advice "Python's headers, 3.11 or later. Install python3-dev (Debian) or python (conda-forge).")
+  if(SKBUILD)
+    message(FATAL_ERROR "The PyTorch package needs ${advice}")
+  endif()
+  message(STATUS "Leaving out the PyTorch package, which needs ${advice}")
+  return()
+endif()
+
+set(package ${PROJECT_BINARY_DIR}/python/tilewright)
+add_library(tilewright_python MODULE native/module.cpp)
+target_include_directories(tilewright_python PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(tilewright_python PRIVATE Py_LIMITED_API=0x030B0000)
+target_link_libraries(tilewright_python PRIVATE tilewright Python3::Module)
+set_target_properties(tilewright_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so
+                      LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
+install(TARGETS tilewright_python DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilewright tilewright/*)
+list(REMOVE_ITEM entries __pycache__)
+foreach(entry IN LISTS entries)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tilewright/${entry} ${package}/${entry} SYMBOLIC)
+endforeach()

@@ -1,0 +1,48 @@
+"""Registers a kernel as a custom op, the form in which torch.compile, torch.export and dispatch modes see it."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from .launch import Launcher, Values
+from .signature import Inputs
+
+_library = torch.library.Library("tilewright", "FRAGMENT")
+
+
+def register(launcher: Launcher) -> Callable[..., Any]:
+    """The op takes the inputs, then the values, then a flag for each optional output. It returns a list."""
+    signature = launcher.signature
+    names = itertools.chain([signature.name], (f"{signature.name}_{number}" for number in itertools.count(2)))
+    name = next(name for name in names if not hasattr(torch.ops.tilewright, name))
+    input_count, value_count = len(signature.inputs), len(signature.values)
+
+    def split(arguments: tuple[Any, ...]) -> tuple[Inputs, Values, tuple[str, ...]]:
+        wanted = itertools.compress(signature.optional_outputs, arguments[input_count + value_count :])
+        return arguments[:input_count], arguments[input_count : input_count + value_count], tuple(wanted)
+
+    def run(*arguments: Any) -> list[torch.Tensor] | None:
+        return launcher.launch(*split(arguments)) or None
+
+    def allocate(*arguments: Any) -> list[torch.Tensor] | None:
+        inputs, values, wanted = split(arguments)
+        named = {name: value for name, value in zip(signature.values, values, strict=True) if value is not None}
+        device = next((tensor.device for tensor in inputs if tensor is not None), "cuda")
+        outputs = signature.outputs_of(signature.solve(inputs, named), wanted)
+        return [torch.empty(shape, dtype=dtype, device=device) for _, shape, dtype in outputs] or None
+
+    # A kernel's own names might be keywords of the schema language, so each gets a prefix.
+    parameters = [
+        f"Tensor{f'(a{place}!)' if slot.is_written else ''}{'?' if slot.optional else ''} in_{slot.name}"
+        for place, slot in enumerate(signature.inputs)
+    ]
+    parameters += [f"{'float' if signature.scalars.get(name) else 'SymInt'}? set_{name}" for name in signature.values]
+    parameters += [f"bool with_{name}" for name in signature.optional_outputs]
+    _library.define(f"{name}({', '.join(parameters)}) -> {'Tensor[]' if signature.outputs else '()'}")
+    _library.impl(name, run, "CompositeExplicitAutograd")
+    _library.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    torch.library.register_fake(f"tilewright::{name}", allocate, lib=_library)
+    op: Callable[..., Any] = getattr(torch.ops.tilewright, name).default
+    return op

@@ -1,0 +1,46 @@
+"""Opt-in shims that send other libraries' calls to our kernels. Importing this patches nothing."""
+
+from collections.abc import Iterable
+
+from . import for_fla, for_transformers
+from .patching import Shim, last_paths
+
+_SHIMS = {
+    "fla": Shim("fla", for_fla.TARGETS, for_fla.sites),
+    "transformers": Shim("transformers", for_transformers.TARGETS, for_transformers.sites),
+}
+Targets = str | Iterable[str] | None
+
+
+def accelerate_fla(targets: Targets = None) -> None:
+    """Switches on all of `targets` or, with an error, none: gated_mlp, l2norm, layernorm, wy_bwd. None means all."""
+    _SHIMS["fla"].accelerate(targets)
+
+
+def restore_fla(targets: Targets = None) -> None:
+    """Puts FLA's own code back."""
+    _SHIMS["fla"].restore(targets)
+
+
+def accelerate_transformers(targets: Targets = None) -> None:
+    """Switches on the one target, gated_mlp, for the Llama and Qwen models."""
+    _SHIMS["transformers"].accelerate(targets)
+
+
+def restore_transformers(targets: Targets = None) -> None:
+    """Puts the models' own code back."""
+    _SHIMS["transformers"].restore(targets)
+
+
+def is_accelerated(target: str, library: str | None = None) -> bool:
+    """Whether the target is on in "fla", in "transformers", or by default in either."""
+    _SHIMS["fla"].names(target)
+    if library is not None and library not in _SHIMS:
+        raise ValueError(f"there is no shim for '{library}'; there are {', '.join(_SHIMS)}")
+    return any(target in shim.patches for name, shim in _SHIMS.items() if library in (None, name))
+
+
+def last_path(target: str) -> str | None:
+    """How the target's latest call went: "tilewright", or "fallback: " and the reason. None before its first call."""
+    _SHIMS["fla"].names(target)
+    return last_paths.get(target)

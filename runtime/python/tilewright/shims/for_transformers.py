@@ -1,0 +1,56 @@
+"""Our gated MLP behind the Llama and Qwen MLPs of `transformers`."""
+
+import importlib
+import importlib.util
+from typing import Any
+
+from torch import Tensor
+
+from .mlp import fused_forward, require_unhooked
+from .patching import Site, require
+
+TARGETS = ("gated_mlp",)
+CLASSES = {
+    "llama": "LlamaMLP",
+    "qwen2": "Qwen2MLP",
+    "qwen2_moe": "Qwen2MoeMLP",
+    "qwen3": "Qwen3MLP",
+    "qwen3_moe": "Qwen3MoeMLP",
+    "qwen3_next": "Qwen3NextMLP",
+    "qwen3_5": "Qwen3_5MLP",
+    "qwen3_5_moe": "Qwen3_5MoeMLP",
+}
+SILU = ("torch.nn.modules.activation.SiLU", "transformers.activations.SiLUActivation")
+
+
+def _expected_forward(self: Any, x: Tensor) -> Any:
+    result = self.down_proj(self.act_fn(self.gate_proj(x)) * self.up_proj(x))
+    return result
+
+
+def _is_expected(forward: Any) -> bool:
+    """`transformers` is released too often for a list of versions, so the bytecode vouches for the meaning."""
+    code, expected = getattr(forward, "__code__", None), _expected_forward.__code__
+    return code is not None and (code.co_code, code.co_names) == (expected.co_code, expected.co_names)
+
+
+def sites(_target: str) -> list[Site]:
+    try:
+        version = importlib.import_module("transformers").__version__
+    except ImportError as error:
+        raise ImportError(f"transformers cannot be imported ({error}): pip install transformers") from error
+    found = []
+    for model, name in CLASSES.items():
+        if importlib.util.find_spec(f"transformers.models.{model}"):
+            owner = getattr(importlib.import_module(f"transformers.models.{model}.modeling_{model}"), name, None)
+            if owner is None or not _is_expected(vars(owner).get("forward")):
+                raise ImportError(f"{name} is patched already, or transformers {version} has changed it")
+            found.append(Site(owner, "forward", mlp_forward))
+    return found
+
+
+def mlp_forward(self: Any, x: Tensor) -> Tensor:
+    activation = type(self.act_fn)
+    require(f"{activation.__module__}.{activation.__name__}" in SILU, f"the activation is {activation.__name__}")
+    require_unhooked("act_fn", self.act_fn)
+    return fused_forward(self, x)
