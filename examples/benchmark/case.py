@@ -1,0 +1,49 @@
+"""One workload, and each contender's way to compute it."""
+
+import functools
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+Function = Callable[..., Any]
+Inputs = tuple[Any, ...]
+OURS = "tilewright"
+NO_CLIFF = 0.9  # The target away from the usual shapes.
+
+
+@dataclass
+class Case:
+    name: str
+    bytes_moved: int  # Each input read once, and each output written once.
+    flops: int  # Useful matrix work.
+    make_inputs: Callable[[], Inputs]
+    peers: dict[str, Function]  # A name in parentheses computes something else, and is shown for scale.
+    target: float | None = None  # The best peer's time over ours.
+    kernel: str | None = None
+    call: Function = lambda kernel, *inputs: kernel(*inputs)
+    reference: Function | None = None  # The outputs in float64.
+    checked_part: Function = lambda output: output  # The part of each output that the reference gives.
+
+
+def randn(*shape: int, scale: float = 1.0, dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:
+    return (torch.randn(*shape, device="cuda") * scale).to(dtype)
+
+
+def suffix(dtype: torch.dtype) -> str:
+    return "-f16" if dtype == torch.float16 else ""
+
+
+# Importing a peer takes seconds, so each waits for its first call.
+def imported(module: str, name: str) -> Function:
+    return lambda *arguments: getattr(importlib.import_module(module), name)(*arguments)
+
+
+def compiled(function: Function) -> Function:
+    @functools.cache
+    def build() -> Function:
+        return torch.compile(function, dynamic=False)
+
+    return lambda *arguments: build()(*arguments)

@@ -1,0 +1,102 @@
+"""Checks our outputs, then times every contender."""
+
+import functools
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+import tilewright
+
+from .case import OURS, Case, Function, Inputs
+from .references import TOLERANCES, mismatch
+
+ROTATION_BYTES = 256 << 20
+Overrides = dict[str, Any]  # As `Kernel.configured` takes them.
+
+
+@dataclass
+class Measurement:
+    microseconds: dict[str, float] = field(default_factory=dict)
+    peak_bytes: dict[str, float] = field(default_factory=dict)  # Beyond the inputs.
+    failures: dict[str, str] = field(default_factory=dict)
+
+
+def our_contender(case: Case, overrides: Overrides) -> Function:
+    assert case.kernel is not None
+    kernel = tilewright.kernels[case.kernel]
+    return functools.partial(case.call, kernel.configured(**overrides) if overrides else kernel)
+
+
+def _check(case: Case, outputs: Any, expected: Sequence[torch.Tensor], tolerance: float) -> None:
+    outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+    for index, (output, exact) in enumerate(zip(outputs, expected, strict=True)):
+        reason = mismatch(case.checked_part(output), exact, tolerance) or (output.isnan().any() and "it holds NaN")
+        if reason:
+            raise ArithmeticError(f"output {index} is WRONG: {reason}")
+
+
+def _peak_bytes(function: Function, inputs: Inputs) -> int:
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    function(*inputs)
+    return torch.cuda.max_memory_allocated() - before
+
+
+def _capture(function: Function, input_sets: list[Inputs]) -> tuple[torch.cuda.CUDAGraph, int]:
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        function(*input_sets[0])
+        peak_bytes = _peak_bytes(function, input_sets[0])
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream):
+        outputs = [function(*inputs) for inputs in input_sets]  # Held, so that the outputs rotate too.
+    del outputs
+    return graph, peak_bytes
+
+
+def _replay_microseconds(graph: torch.cuda.CUDAGraph) -> float:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    graph.replay()
+    start.record()
+    graph.replay()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) * 1e3
+
+
+def measure(case: Case, ours: Sequence[Overrides], with_peers: bool, rounds: int) -> Measurement:
+    """The contenders take turns, so that power throttling hits all alike."""
+    sets = 1 if case.flops > 1e12 else min(64, max(4, math.ceil(ROTATION_BYTES / case.bytes_moved)))
+    torch.manual_seed(0)
+    input_sets = [case.make_inputs() for _ in range(sets)]
+    result, graphs = Measurement(), {}
+
+    def fail(name: str, error: Exception) -> None:
+        result.failures[name] = f"{type(error).__name__}: {str(error)[:400]}"
+
+    expected = None
+    for overrides in ours if case.reference else ():
+        name = OURS + (f"[{','.join(f'{key}={value}' for key, value in overrides.items())}]" if overrides else "")
+        try:
+            function = our_contender(case, overrides)
+            outputs = function(*input_sets[0])
+            expected = expected or case.reference(*input_sets[0])  # type: ignore[misc]
+            _check(case, outputs, expected, TOLERANCES[input_sets[0][0].dtype])
+            graphs[name], result.peak_bytes[name] = _capture(function, input_sets)
+        except Exception as error:
+            fail(name, error)
+    for name, function in case.peers.items() if with_peers or not case.kernel else ():
+        try:
+            graphs[name], result.peak_bytes[name] = _capture(function, input_sets)
+        except Exception as error:
+            fail(name, error)
+
+    samples = [{name: _replay_microseconds(graph) / sets for name, graph in graphs.items()} for _ in range(rounds)]
+    result.microseconds = {name: statistics.median(sample[name] for sample in samples) for name in graphs}
+    return result
