@@ -86,14 +86,14 @@ Left left_from_registers(const Execution& run, DType type, const code::Regs& reg
 [[gnu::always_inline]] inline void multiply(const Left& a, const Right& b, const code::Regs& c, const code::Regs& d,
                                             Registers& registers) {
   using Column = float __attribute__((vector_size(8 * sizeof(float))));
-  Column a_columns[depth][2];  // NOLINT(modernize-avoid-c-arrays): templates drop the vector attribute.
+  Column a_columns[depth][2];  // A template would drop the vector attribute.
   for (int k = 0; k < depth; ++k) {
     for (int row = 0; row < rows; ++row) a_columns[k][row / 8][row % 8] = a.at(row, k);
   }
   for (int pair = 0; pair < std::ssize(d) / 2; ++pair) {
     const int j = pair / 2;
     const int e = pair % 2;
-    Column sums[2][4] = {};  // NOLINT(modernize-avoid-c-arrays)
+    Column sums[2][4] = {};
     for (int k = 0; k < depth; ++k) {
 #pragma GCC unroll 4
       for (int t = 0; t < 4; ++t) {
@@ -144,10 +144,12 @@ template <int Extent>
 void read_operand(const Execution& run, const Access& access, std::uint64_t bits, bool k_major, int first, int count,
                   Operand<Extent>& operand) {
   const Descriptor descriptor = decode(run, bits);
+  // A descriptor names no buffer, but the whole matrix must lie in the one where it starts.
+  const int buffer = run.block.shared.buffer_at(descriptor.run_address(first, 0, k_major));
   for (int index = 0; index < count; index += k_major ? 1 : 8) {
     for (int k = 0; k < depth; k += k_major ? 8 : 1) {
       const std::uint32_t address = descriptor.run_address(first + index, k, k_major);
-      operand.set_run(index, k, run.block.shared.read(access, address, chunk_bytes, code::none));
+      operand.set_run(index, k, run.block.shared.read(access, address, chunk_bytes, buffer));
     }
   }
 }

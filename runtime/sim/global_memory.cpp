@@ -92,7 +92,6 @@ std::byte* GlobalMemory::touch_inside(const Access& access, int index, std::int6
                                               element_name(tensor, offset / tensor.element_bytes)));
   }
   if (!tensor.pages.empty()) note(access, tensor, offset, bytes);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the simulator's addresses are host pointers.
   return reinterpret_cast<std::byte*>(tensor.bound->address + offset);
 }
 

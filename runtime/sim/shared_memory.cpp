@@ -56,6 +56,11 @@ std::byte* SharedMemory::write(const Access& access, std::uint32_t address, int 
   return &bytes_[offset];
 }
 
+int SharedMemory::buffer_at(std::uint32_t address) const {
+  const std::size_t index = (address - shared_base) / chunk_bytes;
+  return index < chunks_.size() && !chunks_[index].writes.empty() ? chunks_[index].writes.back().buffer : code::none;
+}
+
 int SharedMemory::locate(const Access& access, std::uint32_t address, int bytes, int buffer) const {
   const std::int64_t offset = std::int64_t{static_cast<std::int32_t>(address)} - shared_base;
   std::int64_t begin = 0;

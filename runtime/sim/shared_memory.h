@@ -27,6 +27,8 @@ class SharedMemory {
 
   std::byte* read(const Access& access, std::uint32_t address, int bytes, int buffer);
   std::byte* write(const Access& access, std::uint32_t address, int bytes, int buffer);
+  /// The buffer under which the chunk at this address was last written; `code::none` where that is not known.
+  [[nodiscard]] int buffer_at(std::uint32_t address) const;
 
  private:
   struct Record {

@@ -17,7 +17,7 @@ inline constexpr int multiprocessors = 4;
 struct Options {
   bool check = true;                      ///< Look for races and unset memory. Bounds and deadlock are always checked.
   bool require_outputs_written = true;    ///< With `check`: every element of an `Out` tensor must be stored.
-  std::int64_t step_limit = 200'000'000;  ///< Warp instructions in one block.
+  std::int64_t step_limit = 200'000'000;  ///< Warp instructions in one block. wgmma and TMA count by their size.
   std::ostream* print_to = nullptr;       ///< Where kernels print; standard output if null.
 };
 

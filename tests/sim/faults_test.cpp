@@ -153,6 +153,36 @@ TEST_CASE("a launch that overlaps the previous one waits for it") {
   });
 }
 
+TEST_CASE("wgmma keeps to its buffer, its registers and its warpgroup") {
+  struct Product {
+    int buffer_bytes = 1024;
+    bool fence_last = true;
+    Value start = 0;
+  };
+  const auto multiply = [](Assembler& a, const Product& product) {
+    const int tile = a.buffer("tile", 0, product.buffer_bytes);
+    a.buffer("next", product.buffer_bytes, 1024);
+    const code::Reg zero = a.reg(0);
+    a.only_if(a.thread() < product.buffer_bytes / 8, [&] { a.store(a.shared(tile, a.thread() * 8), {zero, zero}); });
+    a.signal(SignalKind::ProxyFence);
+    a.sync();
+    a.signal(SignalKind::WgmmaFence);
+    const code::Regs fragment(4, product.fence_last ? zero : a.reg(0));
+    a.wgmma({.a = fragment, .b = a.descriptor(tile, product.start, 128, 256, 0)}, 16);
+    a.signal(SignalKind::WgmmaCommit);
+    a.emit(code::WgmmaWait{0});
+  };
+  check_pair(Assembler(128), "byte 384 of shared buffer `tile`, which has 384 bytes",
+             [&](Assembler& a, bool faulty) { multiply(a, {.buffer_bytes = faulty ? 384 : 512}); });
+  check_pair(Assembler(128), "missing wgmma fence",
+             [&](Assembler& a, bool faulty) { multiply(a, {.fence_last = !faulty}); });
+  check_pair(Assembler(128), "in its matrix descriptors",
+             [&](Assembler& a, bool faulty) { multiply(a, {.start = a.warp() * (faulty ? 16 : 0)}); });
+  check_pair(Assembler(128), "only 3 of the 4 warps reach", [](Assembler& a, bool faulty) {
+    a.branch(a.warp() < (faulty ? 3 : 4), [&] { a.signal(SignalKind::WgmmaFence); });
+  });
+}
+
 TEST_CASE("all threads reach a barrier") {
   check_pair(Assembler(64), "a barrier that only 32 of its 64 threads reach",
              [](Assembler& a, bool faulty) { a.branch(a.warp() < (faulty ? 1 : 2), [&] { a.sync(); }); });
