@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/runtime/python/")
+list(FILTER sources EXCLUDE REGEX "/runtime/(python/|tune/worker/main)")
 if(sources)
   tilewright_add_part(tilewright_runtime ${sources})
   target_link_libraries(tilewright_runtime PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11 SQLite::SQLite3
@@ -8,3 +8,15 @@ endif()
 
 # The argument parser runs once, and compiles in half the time unoptimised.
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+include(sdk/TilewrightEmbed.cmake)
+foreach(pattern IN ITEMS header.h source.c load.c launch.c)
+  tilewright_embed(tilewright_runtime export/templates/${pattern}.in ${pattern}.inc)
+endforeach()
+
+# The tuner looks for its worker beside the library.
+add_executable(tilewright_worker tune/worker/main.cpp)
+set_target_properties(tilewright_worker PROPERTIES OUTPUT_NAME tilewright-worker
+                                                   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+target_include_directories(tilewright_worker PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(tilewright_worker PRIVATE tilewright)

@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "runtime/cli/commands.h"
+#include "runtime/cli/tuning_commands.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/parse.h"
 
@@ -147,12 +148,68 @@ void add_run(Program& program) {
   add_common(app, command.common);
 }
 
+void add_selection(CLI::App& app, Selection& selection, std::filesystem::path& store) {
+  app.add_option("kernels", selection.kernels, "The kernels; default: all");
+  app.add_option("--cases", selection.cases, "A case to a line: KERNEL NAME=VALUE... +TENSOR...")->type_name("FILE");
+  const auto name_store = [&store](const std::string& file) { store = file; };
+  app.add_option_function<std::string>("--store", name_store, "The tuning results; default: $TILEWRIGHT_STORE")
+      ->type_name("FILE");
+}
+
+void add_tune(Program& program) {
+  auto [app, command] = program.add<TuneCommand>("tune", "Find and store each case's fastest configuration");
+  TuneOptions& options = command.options;
+  add_selection(app, command.selection, options.store);
+  app.add_flag("--quick", options.quick, "Climb from a few starting points instead of trying the whole space");
+  add_number(app, "--budget", command.budget, 0.0, "Aim to end within this time")->type_name("SECONDS");
+  add_number(app, "--timeout", options.timeout_seconds, 0.001, "A longer call counts as a hang; default: 5")
+      ->type_name("SECONDS");
+  app.add_option("--shard", command.shard, "Take only the Ith of every N configurations")->type_name("I/N");
+  app.add_option("--inputs", command.inputs, "Time on the tensors of this safetensors file")->type_name("FILE");
+  app.add_flag("--fresh", options.fresh, "Time again what the store already holds");
+  add_number(app, "--top", command.top, 1, "Show this many of the fastest; default: 5");
+  app.add_flag("--verbose", command.verbose, "Show every configuration, with its time or its reason");
+  add_common(app, command.common);
+  app.footer("--set takes lists (stages=2,3), doublings (T=1024..65536) and other names (TK=TQ).");
+}
+
+void add_merge(Program& program) {
+  auto [app, command] = program.add<MergeCommand>("merge", "Join tuning results, or convert them to and from JSON");
+  app.add_option("inputs", command.inputs, "Stores and JSON dumps; with none, the default store is printed as JSON");
+  CLI::Option* output =
+      app.add_option("-o,--output,--store", command.output, "Add to this store or .json file, or print with -")
+          ->type_name("FILE");
+  app.add_option("--ship", command.ship, "Add each kernel's best results to DIR/KERNEL/tuned.json")
+      ->type_name("DIR")
+      ->excludes(output);
+}
+
+void add_export(Program& program) {
+  auto [app, command] = program.add<ExportCommand>("export", "Write kernels as PTX, with a C launcher and a manifest");
+  ExportOptions& options = command.options;
+  add_selection(app, command.selection, options.store);
+  app.add_option("-o,--output", command.output, "The directory to write")->required()->type_name("DIR");
+  add_repeated(app, "--arch", "May be repeated; default: the GPU's, else sm_90a", [&options](const std::string& name) {
+    options.archs.push_back(arch_named(name));
+  })->type_name("sm_90a|sm_80");
+  app.add_flag("--cubin", options.cubins, "Add machine code, so that loading compiles nothing");
+  app.add_option("--prefix", options.prefix, "Put this before each kernel's name in files and symbols");
+  app.add_option("--gpu-model", options.gpu_model, "Whose tuning results to take; default: those measured last");
+  app.add_option("--device", "Accepted as in the other commands; an export runs nothing")
+      ->check(CLI::IsMember(Strings{"sim", "gpu"}));
+  add_request(app, command.request);
+  app.footer("--set takes lists, such as D=128,256 or dtype=bf16,f16, and exports a variant for each.");
+}
+
 int run_program(int argc, const char* const* argv, const Kernels& kernels) {
   Program program(std::filesystem::path(argv[0]).filename(), kernels);
   add_list(program);
   add_compile(program);
   add_check(program);
   add_run(program);
+  add_tune(program);
+  add_merge(program);
+  add_export(program);
   const int status = program.run(argc, argv);
   if (!std::cout.flush()) runtime::failure("cannot write to standard output");
   return status;

@@ -6,6 +6,7 @@
 #include "runtime/devices/device.h"
 #include "runtime/launch/binder.h"
 #include "runtime/launch/describe.h"
+#include "runtime/launch/precompiled.h"
 #include "runtime/launch/signature.h"
 #include "runtime/launch/tuned.h"
 #include "runtime/support/errors.h"
@@ -50,6 +51,22 @@ struct Launcher::State {
   std::vector<std::size_t> configuration_of_bucket;
   std::vector<Configuration> configurations;
 
+  /// Fills in all but the configurations' code, from `buckets`.
+  void prepare(const Kernel& kernel, const Variant& variant) {
+    tensors = kernel.tensors;
+    for (std::size_t i = 0; i < kernel.extents.size(); ++i) {
+      const ExtentInfo& extent = kernel.extents[i];
+      example_extents.push_back(extent.dynamic ? extent.example : 0);
+      if (const auto source = find_source(kernel, variant, i); source && extent.dynamic) sources.push_back(*source);
+    }
+    for (const TunedBucket& bucket : buckets) {
+      const auto same = std::ranges::find(configurations, bucket.settings, &Configuration::settings);
+      configuration_of_bucket.push_back(same - configurations.begin());
+      if (same == configurations.end()) configurations.push_back({.settings = bucket.settings});
+    }
+    if (configurations.empty()) configurations.emplace_back();
+  }
+
   /// Valid until this thread's next call.
   [[nodiscard]] std::span<const std::int64_t> extents_of(const Call& call) const {
     if (call.tensors.size() != tensors.size()) {
@@ -77,29 +94,26 @@ struct Launcher::State {
 Launcher::Launcher(const Kernel& kernel, const Variant& variant, const DeviceOptions& device, const Settings& settings)
     : state_(std::make_unique<State>()) {
   State& state = *state_;
-  state.tensors = kernel.tensors;
-  for (std::size_t i = 0; i < kernel.extents.size(); ++i) {
-    const ExtentInfo& extent = kernel.extents[i];
-    state.example_extents.push_back(extent.dynamic ? extent.example : 0);
-    if (const auto source = find_source(kernel, variant, i); source && extent.dynamic) state.sources.push_back(*source);
-  }
-
   const std::unique_ptr<Device> opened = open_device(device);
   const DeviceInfo& info = opened->info();
   if (settings.empty()) state.buckets = tuned_buckets(kernel, variant, info.target, info.gpu_model);
-  for (const TunedBucket& bucket : state.buckets) {
-    const auto same = std::ranges::find(state.configurations, bucket.settings, &Configuration::settings);
-    state.configuration_of_bucket.push_back(same - state.configurations.begin());
-    if (same == state.configurations.end()) state.configurations.push_back({.settings = bucket.settings});
-  }
-  if (state.configurations.empty()) state.configurations.emplace_back();
-
+  state.prepare(kernel, variant);
   parallel_for(std::ssize(state.configurations), [&](std::int64_t index) {
     Configuration& one = state.configurations[index];
     one.settings = configure(kernel, variant, info.target, settings, one.settings,
                              [&](const ir::Program& program) { one.executable = opened->load(program); });
     one.binder.emplace(kernel, variant, one.executable->plan(), info.multiprocessors);
   });
+}
+
+Launcher::Launcher(const Precompiled& code, const Kernel& kernel, const Variant& variant)
+    : state_(std::make_unique<State>()) {
+  state_->buckets = code.buckets;
+  state_->prepare(kernel, variant);
+  for (Configuration& one : state_->configurations) {
+    one.executable = code.load(one.settings);
+    one.binder.emplace(kernel, variant, one.executable->plan(), code.multiprocessors);
+  }
 }
 
 Launcher::Launcher(Launcher&&) noexcept = default;

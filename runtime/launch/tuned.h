@@ -17,7 +17,7 @@ struct TunedBucket {
   Settings settings;
 };
 
-/// The results in the store, else those in `Kernel::tuned`, else none, which leaves the default configuration.
+/// For each bucket, the store's result, else that in `Kernel::tuned`. None at all leaves the default configuration.
 /// `gpu_model` is empty where there is no GPU to ask.
 std::vector<TunedBucket> tuned_buckets(const Kernel& kernel, const Variant& variant, const Target& target,
                                        const std::string& gpu_model);

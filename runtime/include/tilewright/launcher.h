@@ -11,6 +11,10 @@
 
 namespace tw {
 
+namespace runtime {
+struct Precompiled;
+}
+
 struct TensorView {
   const void* data = nullptr;  ///< A device pointer; for the simulator, a host pointer.
   std::span<const std::int64_t> shape;
@@ -51,6 +55,9 @@ class Launcher {
   void launch(const Call& call) const;
 
  private:
+  friend struct runtime::Precompiled;
+  Launcher(const runtime::Precompiled& code, const Kernel& kernel, const Variant& variant);
+
   struct State;
   std::unique_ptr<State> state_;
 };

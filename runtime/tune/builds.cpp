@@ -1,0 +1,70 @@
+#include "runtime/tune/builds.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include "runtime/compile/cubin.h"
+#include "runtime/compile/plan_json.h"
+#include "runtime/support/digest.h"
+#include "runtime/tune/records.h"
+#include "tilewright/error.h"
+
+namespace tw::tuning {
+namespace {
+
+/// The largest N in the log's phrases "N `unit`".
+int most(const std::string& log, const std::string& unit) {
+  int largest = 0;
+  for (std::size_t end = log.find(unit); end != std::string::npos && end > 0; end = log.find(unit, end + 1)) {
+    int count = 0;
+    std::istringstream(log.substr(log.find_last_not_of("0123456789", end - 1) + 1, 10)) >> count;
+    largest = std::max(largest, count);
+  }
+  return largest;
+}
+
+}  // namespace
+
+std::string digest_of(const runtime::Compiled& compiled) {
+  return runtime::digest(compiled.ptx + runtime::plan_to_text(compiled.plan));
+}
+
+const MachineCode& Code::machine_code() const {
+  std::call_once(assembled_, [&] {
+    try {
+      auto [cubin, log] = runtime::assemble(compiled_.ptx, arch_);
+      machine_code_ = {std::move(cubin), most(log, " registers"), most(log, " bytes stack")};
+    } catch (const Error&) {
+      machine_code_ = {};  // If the PTX is at fault, the driver says so when it loads it.
+    }
+  });
+  return machine_code_;
+}
+
+const Build& Builds::operator[](const Settings& settings) {
+  std::unique_lock lock(mutex_);
+  Entry& entry = entries_[settings];
+  lock.unlock();
+  std::call_once(entry.built, [&] { entry.build = build(settings); });
+  return entry.build;
+}
+
+Build Builds::build(const Settings& settings) {
+  Build result;
+  try {
+    const auto program = kernel_.trace(variant_, settings, target_);
+    result.content = content_of(*program);
+    runtime::Compiled compiled = runtime::compile(*program, target_);
+    const std::string identity = digest_of(compiled);
+    const std::scoped_lock lock(mutex_);
+    result.code = &codes_.try_emplace(identity, std::move(compiled), target_.arch).first->second;
+  } catch (const std::exception& exception) {
+    const auto* error = dynamic_cast<const Error*>(&exception);
+    const bool refused = error != nullptr && error->kind() <= Error::Kind::Refused;
+    result.failure = refused ? Outcome::Refused : Outcome::Failed;
+    result.reason = exception.what();
+  }
+  return result;
+}
+
+}  // namespace tw::tuning

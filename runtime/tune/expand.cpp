@@ -1,0 +1,103 @@
+#include "runtime/tune/expand.h"
+
+#include <algorithm>
+#include <set>
+
+#include "dsl/text.h"
+#include "runtime/support/errors.h"
+#include "runtime/support/parse.h"
+
+namespace tw::tuning {
+namespace {
+
+constexpr std::size_t most_requests = 10'000;
+
+int whole_number(const std::string& name, const std::string& text) {
+  if (const auto value = runtime::parse_number<int>(text)) return *value;
+  runtime::bad_input(name, " must be a whole number of 32 bits, not '", text, "'");
+}
+
+std::vector<std::string> values_of(const std::string& name, const std::string& text) {
+  std::vector<std::string> values;
+  const auto add = [&](const std::string& value) {
+    // "8,192" is more likely one number than the lengths 8 and 192, but only "1,024" shows it.
+    if (value.size() > 1 && value[0] == '0' && std::isdigit(static_cast<unsigned char>(value[1])) != 0) {
+      runtime::bad_input(name, "=", text, ": a comma separates values, not thousands");
+    }
+    if (std::ranges::count(values, value) == 0) values.push_back(value);
+  };
+  for (std::size_t begin = 0; begin <= text.size();) {
+    const std::string item = text.substr(begin, text.find(',', begin) - begin);
+    begin += item.size() + 1;
+    const std::size_t dots = item.find("..");
+    if (dots == std::string::npos) {
+      add(item);
+      continue;
+    }
+    const int first = whole_number(name, item.substr(0, dots));
+    const int last = whole_number(name, item.substr(dots + 2));
+    if (first < 1 || last < first) {
+      runtime::bad_input(name, "=", item, ": a range must rise, from 1 or more");
+    }
+    for (std::int64_t value = first; value < last; value *= 2) add(std::to_string(value));
+    add(std::to_string(last));
+  }
+  return values;
+}
+
+}  // namespace
+
+Expansion expand(const Kernel& kernel, const Request& request) {
+  Expansion expansion{.requests = {{.with = request.with}}};
+  std::map<std::string, std::string> followers;
+  for (const auto& [name, text] : request.values) {
+    if (std::ranges::count(kernel.parameters, name) != 0) {
+      for (const std::string& value : values_of(name, text)) expansion.pins[name].push_back(whole_number(name, value));
+    } else if (request.values.contains(text)) {
+      followers[name] = text;
+    } else {
+      const std::vector<std::string> values = values_of(name, text);
+      if (expansion.requests.size() * values.size() > most_requests) {
+        runtime::bad_input("the lists give more than ", most_requests, " combinations");
+      }
+      std::vector<Request> product;
+      for (const Request& earlier : expansion.requests) {
+        for (const std::string& value : values) product.emplace_back(earlier).values[name] = value;
+      }
+      expansion.requests = std::move(product);
+    }
+  }
+  for (Request& one : expansion.requests) {
+    for (const auto& [name, leader] : followers) {
+      one.values[name] = one.values.contains(leader) ? one.values.at(leader) : leader;
+    }
+  }
+  return expansion;
+}
+
+std::vector<Candidate> pinned_space(const Kernel& kernel, const Variant& variant, const Target& target,
+                                    const Pins& pins) {
+  std::vector<Candidate> space = kernel.space(variant, target);
+  // The default must be able to win, or tuning could make a kernel slower.
+  const Settings untuned = kernel.default_settings(variant, target);
+  if (std::ranges::count(space, untuned, &Candidate::settings) == 0) space.push_back({untuned});
+  for (const auto& pin : pins) {
+    const std::string& name = pin.first;
+    std::vector<Candidate> held;
+    for (const int value : pin.second) {
+      const auto takes_value = [&](const Candidate& candidate) { return candidate.settings.at(name) == value; };
+      const bool in_space = std::ranges::any_of(space, takes_value);
+      for (Candidate candidate : space) {
+        if (in_space ? !takes_value(candidate) : !candidate.refusal.empty()) continue;
+        candidate.settings[name] = value;
+        held.push_back(std::move(candidate));
+      }
+    }
+    space = std::move(held);
+  }
+  std::set<Settings> seen;
+  std::erase_if(space, [&](const Candidate& candidate) { return !seen.insert(candidate.settings).second; });
+  return space;
+}
+
+}  // namespace tw::tuning
