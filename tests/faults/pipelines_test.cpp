@@ -1,0 +1,104 @@
+#include "tests/faults/trap.h"
+
+using namespace trap;
+
+namespace {
+
+/// c = aᵀ·b, a group of rows at a time.
+struct Product {
+  tw::Shared<tw::bf16> a = tw::shared<tw::bf16>(step, side), b = tw::shared<tw::bf16>(step, side);
+  tw::Fragment<tw::f32> sum = tw::fragment<tw::f32>(side, side).zeroed();
+
+  void add(const Args& io, tw::Index k) {
+    tw::copy(io.a_rows(k), a);
+    tw::copy(io.b_rows(k), b);
+    tw::gemm(tw::transpose(a), b, sum);
+  }
+};
+
+}  // namespace
+
+TRAP_CASE("a pipelined loop may have fewer trips than stages") {
+  const Body body = [](const Args& io, int stages) {
+    Product product;
+    tw::pipelined(io.trips(), stages, [&](tw::Index k) { product.add(io, k); });
+    io.store(product.sum);
+  };
+  for (const int trips : {0, 1, 2}) check(device, body, {4}, trips);
+}
+
+TRAP_CASE("trips that a value from memory skips leave the ring in step") {
+  const Body body = [](const Args& io, int stages) {
+    Product product;
+    tw::pipelined(io.trips(), stages,
+                  [&](tw::Index k) { tw::when(io.count(k) % 3 != 2, [&] { product.add(io, k); }); });
+    io.store(product.sum);
+  };
+  check(device, body, {2, 3}, 10);
+}
+
+TRAP_CASE("a tile that is read again after the gemm is not yet overwritten by a prefetch") {
+  const Body body = [](const Args& io, int stages) {
+    Product product;
+    auto sums = tw::fragment<tw::f32>(side).zeroed();
+    tw::pipelined(io.trips(), stages, [&](tw::Index k) {
+      product.add(io, k);
+      sums += tw::reduce_sum(product.b, 0);
+    });
+    io.store(product.sum + sums.along(0));
+  };
+  check(device, body, {2});
+}
+
+TRAP_CASE("clearing a shared tile is ordered before an asynchronous copy into it") {
+  const Body body = [](const Args& io, int stages) {
+    Product product;
+    tw::pipelined(io.trips(), stages, [&](tw::Index k) {
+      tw::copy(0, product.a);
+      product.add(io, k);
+    });
+    tw::copy(1, product.b);
+    tw::copy(io.b(tw::range(0, step / 2), tw::all), product.b.rows(0, step / 2));
+    tw::gemm(tw::transpose(product.b), product.b, product.sum);
+    io.store(product.sum);
+  };
+  check(device, body, {0, 2}, 3);
+}
+
+// A condition that differs between threads cannot guard a statement at all: that is a C++ compile error.
+TRAP_CASE("a reduction under a condition, or of the few elements that meet one, is right") {
+  check(device, [](const Args& io, int) {
+    auto sums = tw::fragment<tw::f32>(side).zeroed();
+    tw::loop(3, [&](tw::Index k) {
+      const auto tile = tw::fragment(io.a_rows(k));
+      const auto masked = tw::select(tw::row_index() < io.count(k + 3), tile, 0);
+      tw::when(io.count(k) != 1, [&] { sums += tw::reduce_sum(masked, 0); });
+    });
+    io.store(sums.along(1));
+  });
+}
+
+TRAP_CASE("a buffer that takes over another's bytes waits for its last reader") {
+  check(device, [](const Args& io, int) {
+    auto value = tw::fragment(io.a(tw::range(0, side), tw::all) * 1);
+    // Four buffers of 64 KiB fit on neither target unless they share.
+    for (int round = 0; round < 4; ++round) {
+      const auto buffer = tw::shared(value);
+      value = tw::transpose(buffer) + tw::cast<tw::f32>(tw::row_index());
+    }
+    io.store(value);
+  });
+}
+
+TRAP_CASE("a write at the start of a trip waits for the reads at the end of the one before") {
+  const Body body = [](const Args& io, int stages) {
+    const auto buffer = tw::shared<tw::f32>(step, side);
+    auto sum = tw::fragment<tw::f32>(step, side).zeroed();
+    tw::pipelined(io.trips(), stages, [&](tw::Index k) {
+      tw::copy(io.a_rows(k) + sum / 2, buffer);
+      sum = buffer(step - 1 - tw::row_index(), side - 1 - tw::column_index());
+    });
+    for (int row = 0; row < side; row += step) tw::copy(sum, io.c(tw::range(row, step), tw::all));
+  };
+  check(device, body, {0, 2}, 3);
+}

@@ -1,0 +1,24 @@
+// Writes valid tile programs from a seed. Every value in them is an integer that f32 holds exactly, so any order
+// of summation gives the same result, and two executions can be compared with no tolerance.
+#pragma once
+
+#include <memory>
+
+#include "dsl/op_list.h"
+#include "tests/random/choices.h"
+#include "tilewright/request.h"
+
+namespace tw::random_programs {
+
+struct Case {
+  Kernel kernel;  ///< Its signature alone.
+  Problem problem;
+  Target target;
+  std::shared_ptr<const ir::Program> program;
+  Tensors tensors;  ///< Outputs too, which are all `InOut`.
+  std::vector<Key> shrinkable;
+};
+
+Case generate(const Recipe& recipe);
+
+}  // namespace tw::random_programs

@@ -1,0 +1,263 @@
+// Random launches, control flow and statements.
+#include <algorithm>
+
+#include "tests/random/writer.h"
+
+namespace tw::random_programs {
+namespace {
+
+/// Keeps sums below 2^24, and the kernel's parameters within their 4 KiB.
+constexpr int statement_limit = 10, depth_limit = 2;
+
+Index as_index(ValueId id) { return Index(detail::FromValue{id}); }
+
+}  // namespace
+
+void Writer::program() {
+  arch = choices.among({Arch::sm_90a, Arch::sm_90a, Arch::sm_80});
+  half_ = choices.among({DType::BF16, DType::F16});
+  table_ = tensor({.type = DType::I32, .shape = {20}, .positions = true});
+  choices.apart([&] { launch(); });
+  if (choices.one_in(12)) choices.apart([&] { launch(); });
+}
+
+void Writer::launch() {
+  threads_ = choices.among({128, 128, 128, 256, 256, 32, 64, 96, 384});
+  matrices_ = choices.below(5) < 3;
+  const bool long_rows = !matrices_ && choices.one_in(4);
+  sizes_.clear();
+  for (int i = 0; i < 3; ++i) {
+    sizes_.push_back(matrices_   ? choices.among({16, 64, 64, 64, 32, 48, 96, 128})
+                     : long_rows ? (i < 2 ? 1 + choices.below(4) : choices.among({256, 300, 768, 1000, 1023}))
+                                 : choices.among({1, 2, 3, 4, 7, 8, 13, 16, 24, 32, 33, 64, 100, 130}));
+    if (threads_ < 128 && !long_rows) sizes_.back() = std::min(sizes_.back(), 64);
+  }
+  std::ranges::sort(sizes_);
+  const int outer = choices.among({1, 1, 1, 2, 3}), inner = choices.among({1, 1, 2, 2, outer == 1 ? 6 : 1});
+  detail::LaunchHints hints;
+  if (choices.one_in(3)) hints.persistent = !choices.one_in(4);
+  if (choices.one_in(6)) hints.cluster = choices.among({2, 4, 1});
+  if (choices.one_in(4)) hints.blocks_per_multiprocessor = 1;
+  const auto body = [&](const detail::Values& point) {
+    indices_ = point;
+    run_ = {(as_index(point[0]) * inner + as_index(point[1])).id(), outer * inner};
+    variable_ = detail::variable(DType::I32, line());
+    detail::write(variable_, {}, Index(2).id(), detail::none, false, line());
+    scope(5);
+  };
+  detail::launch({Index(outer).id(), Index(inner).id()}, threads_, hints, body, line());
+}
+
+/// Statements, and then a store of each buffer that dies here unread, so that every result counts.
+void Writer::scope(int most_statements, const std::function<void()>& prologue) {
+  const std::size_t outer = buffers_.size();
+  if (prologue) choices.apart(prologue);
+  for (int i = 0; i < most_statements; ++i) choices.apart([&] { statement(); });
+  for (; buffers_.size() > outer; buffers_.pop_back()) {
+    choices.apart_at(buffers_.back().key, [&] {
+      if (!buffers_.back().observed || choices.one_in(8)) store(buffers_.back().tile, false);
+    });
+  }
+}
+
+void Writer::statement() {
+  const int kind = choices.below(20);
+  if (kind < 4 || ++statements_ > statement_limit) return;
+  if (kind < 8) return assignment();
+  if (kind < 12) return matrices_ ? matrix_product() : reduction();
+  if (kind < 13) return reduction();
+  if (kind < 14) return scalar_update();
+  if (kind < 15) return round_trip();
+  if (depth_ == depth_limit) return;
+  ++depth_;
+  if (kind < 16) {
+    branch();
+  } else if (kind < 17) {
+    loop({});
+  } else {
+    streaming_loop();
+  }
+  --depth_;
+}
+
+/// Into a new buffer, a whole old one, or part of an old shared one.
+void Writer::assignment() {
+  Buffer* old = choices.one_in(2) ? pick([](const Tile&) { return true; }) : nullptr;
+  Tile destination = old != nullptr ? old->tile : declare(shape(), element_type(), on_chip());
+  if (old != nullptr && destination.home == Home::Shared && choices.one_in(3)) {
+    Sizes smaller = destination.region.shape;
+    int& halved = smaller[choices.below(static_cast<int>(smaller.size()))];
+    halved = ceil_div(halved, 2);
+    destination = part(destination, smaller);
+  }
+  const Sizes sizes = destination.region.tile_shape();
+  switch (choices.below(4)) {
+    case 0: copy(input_view(sizes, destination.type), destination); break;
+    case 1: copy(operand(sizes, destination.type), destination); break;
+    default: assign(destination, term(sizes, 2));
+  }
+  if (old == nullptr) keep(destination);
+  if (old != nullptr) old->observed = false;
+}
+
+void Writer::matrix_product() {
+  const int rows = size(), depth = size(), columns = choices.one_in(8) ? choices.among({8, 24, 40}) : size();
+  const Tile a = matrix_operand({rows, depth}), b = matrix_operand({depth, columns});
+  detail::gemm(a.region, b.region, accumulator({rows, columns}).region.memory, line());
+}
+
+void Writer::reduction() {
+  const Buffer* example = choices.one_in(2) ? pick([](const Tile&) { return true; }) : nullptr;
+  const Sizes sizes = example != nullptr ? example->tile.region.shape : shape();
+  const DType type = choices.one_in(5) ? DType::I32 : DType::F32;
+  const Tile source = declare(sizes, type, Home::Fragment);
+  choices.one_in(3) ? assign(source, term(sizes, 1)) : copy(operand(sizes, element_type()), source);
+  const int axis = choices.below(static_cast<int>(sizes.size()));
+  const auto combine =
+      choices.among({detail::Combine::Sum, detail::Combine::Sum, detail::Combine::Max, detail::Combine::Min});
+  const bool scans = choices.one_in(5);
+  Tile result = declare(scans ? sizes : Sizes{sizes.size() == 2 ? sizes[1 - axis] : size()}, type, Home::Fragment);
+  result.wide = true;
+  if (scans) {
+    detail::scan(axis, source.region.memory, result.region.memory, line());
+  } else if (sizes.size() == 2) {
+    detail::reduce(combine, axis, source.region.memory, result.region.memory, line());
+  } else {
+    const detail::MemoryId total = detail::variable(type, line());
+    detail::reduce(combine, axis, source.region.memory, total, line());
+    assign(result, {[value = detail::read(total, {}, line())](detail::Axes) { return value; }});
+  }
+  keep(result);
+}
+
+/// Makes later addresses, bounds and conditions depend on earlier trips, or on what a shared buffer holds.
+void Writer::scalar_update() {
+  const Buffer* buffer = choices.one_in(2) ? pick([](const Tile& tile) { return tile.home == Home::Shared; }) : nullptr;
+  const auto element = [&] {
+    detail::Values at;
+    for (const int length : buffer->tile.region.shape) at.push_back((position() % length).id());
+    return abs(as_index(detail::convert(detail::read(buffer->tile.region.memory, at, line()), DType::I32)));
+  };
+  const Index step = buffer != nullptr ? element() : position();
+  const Index next = (as_index(detail::read(variable_, {}, line())) + step + 1) % (most_trips + 1);
+  detail::write(variable_, {}, next.id(), detail::none, false, line());
+}
+
+void Writer::branch() {
+  const ValueId taken = condition().id();
+  const auto side = [&](int statements) { return [=, this] { choices.apart([&] { scope(statements); }); }; };
+  detail::branch(taken, side(2), side(choices.below(2)), line());
+}
+
+void Writer::loop(const std::function<void()>& each_trip) {
+  const bool known = !choices.one_in(2);
+  const int most = known ? choices.among({1, 2, 3, 5, 0}) : most_trips;
+  const Index end = known ? Index(most) : position();
+  const Index begin = choices.one_in(6) ? position() % 2 : Index(0);
+  const int step = choices.one_in(6) ? 2 : 1, stages = choices.among({-1, 2, 2, 3, 4, 4, 1, 0});
+  const Run outer = run_;
+  const auto body = [&](ValueId index) {
+    indices_.push_back(index);
+    run_ = {(as_index(outer.index) * most + as_index(index)).id(), outer.count * std::max(most, 1)};
+    scope(each_trip ? choices.below(3) : 3, each_trip);
+    indices_.pop_back();
+  };
+  detail::loop(begin.id(), end.id(), Index(step).id(), stages < 0 ? std::nullopt : std::optional(stages), body, line());
+  run_ = outer;
+}
+
+/// What most kernels are built around: buffers declared outside a loop, and loaded and summed in each trip.
+void Writer::streaming_loop() {
+  const Sizes sizes = matrices_ ? Sizes{size(), size()} : shape();
+  const int depth = size();
+  const Tile sum = accumulator(sizes);
+  const auto stream = [&](const Sizes& needed) {
+    const bool flipped = needed.size() == 2 && choices.one_in(2);
+    const Home home = choices.one_in(matrices_ ? 8 : 2) ? Home::Fragment : Home::Shared;
+    const Tile tile = declare(flipped ? Sizes{needed[1], needed[0]} : needed, matrices_ ? half_ : element_type(), home);
+    return std::pair(tile, flipped);
+  };
+  const auto load = [&](const std::pair<Tile, bool>& buffer) {
+    Tile tile = buffer.first;
+    copy(input_view(tile.region.shape, tile.type), tile);
+    keep(tile);
+    buffers_.back().observed = true;
+    tile.region.transposed = buffer.second;
+    return tile;
+  };
+  const auto first = stream(matrices_ ? Sizes{sizes[0], depth} : sizes);
+  const auto second = matrices_ ? stream({depth, sizes[1]}) : first;
+  const auto work = [&] {
+    if (matrices_) {
+      const Tile a = choices.one_in(5) ? matrix_operand({sizes[0], depth}) : load(first);
+      return detail::gemm(a.region, load(second).region, sum.region.memory, line());
+    }
+    const Term addend = values_of(load(first));
+    assign(sum, {[&, where = line()](detail::Axes axes) {
+             return detail::compute(ScalarOp::Add, DType::F32,
+                                    {detail::element(sum.region, axes, where), addend.emit(axes)});
+           }});
+  };
+  const bool guarded = choices.one_in(3);
+  loop([&] { guarded ? detail::branch(condition().id(), [&] { scope(1, work); }, {}, line()) : work(); });
+}
+
+/// Stores a tile in a tensor and loads it again, which other threads may then do.
+void Writer::round_trip() {
+  const Sizes sizes = shape();
+  const Tile stored = store(operand(sizes, element_type()), true);
+  Tile loaded = declare(sizes, stored.type, on_chip());
+  loaded.wide = stored.wide && loaded.home == Home::Fragment && loaded.type == DType::F32;
+  copy(stored, loaded);
+  keep(loaded);
+}
+
+/// Into a new output. Each run of the statement has its own part of it, or else all add to the same elements.
+Tile Writer::store(const Tile& tile, bool read_again) {
+  const Sizes sizes = tile.region.tile_shape();
+  const bool adds = !read_again && (choices.one_in(10) || run_.count * sizes[0] * sizes.back() > 100'000);
+  const DType type = adds ? (tile.type == DType::I32 ? DType::I32 : DType::F32) : choices.among({tile.type, half_});
+  const int runs = adds ? 1 : run_.count;
+  const Index run = adds ? Index(0) : as_index(run_.index);
+  TensorPlan plan{.type = type, .dynamic = choices.one_in(2), .written = true};
+  std::vector<detail::Window> windows;
+  const bool stacked = choices.one_in(2);
+  if (stacked) {
+    plan.shape.push_back(runs);
+    windows.push_back({.begin = run.id()});
+  }
+  for (const int length : sizes) {
+    const bool moves = !stacked && windows.empty();
+    const Index begin = moves ? run * length : Index(0);
+    const Range all_of_it = range(begin, length);
+    windows.push_back((choices.one_in(12) ? all_of_it.until(begin + length - position()) : all_of_it).window());
+    plan.shape.push_back(std::max(1, length * (moves ? runs : 1) + choices.among({0, 0, 0, 0, 8, -1, 3, -8})));
+  }
+  Tile view{detail::window(tensor(plan), windows, line()), type, Home::Tensor, tile.wide && type != DType::F16};
+  if (read_again || !choices.one_in(12)) {
+    copy(tile, view, adds);
+  } else {
+    scatter(tile, view, adds);
+  }
+  return view;
+}
+
+/// Stores the tile mirrored, and without every third element.
+void Writer::scatter(const Tile& tile, const Tile& view, bool atomic_add) {
+  const Term source = values_of(tile);
+  const Sizes& sizes = view.region.shape;
+  const Location where = line();
+  const auto each_element = [&] {
+    detail::Values at = view.region.offsets;
+    for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+      ValueId& index = at[at.size() - sizes.size() + axis];
+      index = (as_index(index) + (sizes[axis] - 1) - as_index(detail::coordinate(static_cast<int>(axis)))).id();
+    }
+    const Bool kept = as_index(at.back()) % 3 != 1;
+    detail::write(view.region.memory, at, detail::convert(source.emit({0, 1}), view.type), kept.id(), atomic_add,
+                  where);
+  };
+  detail::for_each_element(sizes, each_element, where);
+}
+
+}  // namespace tw::random_programs
