@@ -13,6 +13,9 @@ include(sdk/TilewrightEmbed.cmake)
 foreach(pattern IN ITEMS header.h source.c load.c launch.c)
   tilewright_embed(tilewright_runtime export/templates/${pattern}.in ${pattern}.inc)
 endforeach()
+foreach(part IN ITEMS page.html page.css dom.js code.js layouts.js charts.js page.js)
+  tilewright_embed(tilewright_runtime explain/page/${part} ${part}.inc)
+endforeach()
 
 # The tuner looks for its worker beside the library.
 add_executable(tilewright_worker tune/worker/main.cpp)

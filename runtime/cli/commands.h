@@ -60,4 +60,12 @@ struct RunCommand {
 };
 int execute(const RunCommand& command, const Kernels& kernels);
 
+struct ExplainCommand {
+  Common common;
+  std::string kernel;
+  std::string output;  ///< Empty: KERNEL.html.
+  std::string store;   ///< Empty: the default store, if there is one.
+};
+int execute(const ExplainCommand& command, const Kernels& kernels);
+
 }  // namespace tw::cli

@@ -201,6 +201,14 @@ void add_export(Program& program) {
   app.footer("--set takes lists, such as D=128,256 or dtype=bf16,f16, and exports a variant for each.");
 }
 
+void add_explain(Program& program) {
+  auto [app, command] = program.add<ExplainCommand>("explain", "Write a page that shows what the compiler decided");
+  app.add_option("kernel", command.kernel, "The kernel to explain")->required();
+  app.add_option("-o,--output", command.output, "The page to write; default: KERNEL.html")->type_name("FILE");
+  app.add_option("--store", command.store, "Plot the sweeps of this store or JSON dump")->type_name("FILE");
+  add_common(app, command.common);
+}
+
 int run_program(int argc, const char* const* argv, const Kernels& kernels) {
   Program program(std::filesystem::path(argv[0]).filename(), kernels);
   add_list(program);
@@ -210,6 +218,7 @@ int run_program(int argc, const char* const* argv, const Kernels& kernels) {
   add_tune(program);
   add_merge(program);
   add_export(program);
+  add_explain(program);
   const int status = program.run(argc, argv);
   if (!std::cout.flush()) runtime::failure("cannot write to standard output");
   return status;
