@@ -6,7 +6,7 @@
 
 #include "dsl/text.h"
 #include "runtime/interpreter/interpreter.h"
-#include "tilewright/request.h"
+#include "tilewright/run.h"
 
 namespace probe {
 namespace {
@@ -72,6 +72,14 @@ Body as_program(const Body& block) {
 
 void check_program(const Body& program, const Expected& expected, double tolerance) {
   CHECK(first_difference(interpreted(program), expected, tolerance) == "");
+  for (const tw::DeviceKind device : {tw::DeviceKind::Sim, tw::DeviceKind::Gpu}) {
+    if (device == tw::DeviceKind::Gpu && tw::gpu_count() == 0) continue;
+    for (const tw::Arch arch : {tw::Arch::sm_90a, tw::Arch::sm_80}) {
+      INFO(tw::concat(device == tw::DeviceKind::Gpu ? "GPU, " : "simulator, ", name_of(arch)));
+      const tw::Tensors outputs = tw::run(kernel_of(program), inputs(), {.device = {device, arch}});
+      REQUIRE(first_difference(outputs.at("y"), expected, tolerance) == "");
+    }
+  }
 }
 
 void check_block(const Body& block, const Expected& expected, double tolerance) {

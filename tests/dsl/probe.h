@@ -33,7 +33,7 @@ struct Args {
 using Body = std::function<void(const Args& io)>;
 using Expected = std::function<double(int row, int column)>;
 
-/// Runs a whole program, and checks each element of `y`.
+/// Runs a whole program in the interpreter, and on each device and target, and checks each element of `y`.
 void check_program(const Body& program, const Expected& expected, double tolerance = 0);
 /// The same for the body of a single block.
 void check_block(const Body& block, const Expected& expected, double tolerance = 0);

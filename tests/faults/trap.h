@@ -5,6 +5,7 @@
 
 #include <functional>
 
+#include "tests/support/environment.h"
 #include "tilewright/check.h"
 #include "tilewright/tilewright.h"
 
@@ -39,8 +40,10 @@ void check(tw::DeviceKind device, const Body& body, const std::vector<int>& stag
 
 /// One test for the simulator and one for the GPU, whose body is given `device`.
 #define TRAP_CASE(name) TRAP_CASE_AS(DOCTEST_ANONYMOUS(trap_), name)
-#define TRAP_CASE_AS(function, name)                                                                \
-  static void function(tw::DeviceKind device);                                                      \
-  TEST_CASE(name) { function(tw::DeviceKind::Sim); }                                                \
-  TEST_CASE(name " (GPU)" * doctest::skip(tw::gpu_count() == 0)) { function(tw::DeviceKind::Gpu); } \
+#define TRAP_CASE_AS(function, name)                       \
+  static void function(tw::DeviceKind device);             \
+  TEST_CASE(name) { function(tw::DeviceKind::Sim); }       \
+  TEST_CASE(name " (GPU)") {                               \
+    if (support::has_gpu()) function(tw::DeviceKind::Gpu); \
+  }                                                        \
   static void function(tw::DeviceKind device)
