@@ -55,10 +55,7 @@ add_subdirectory(runtime/sdk)
 
 # All that a user runs, without the tests and the lessons.
 add_custom_target(tilewright_programs)
-add_dependencies(tilewright_programs tilewright_command)
-if(TARGET tilewright_worker)
-  add_dependencies(tilewright_programs tilewright_worker)
-endif()
+add_dependencies(tilewright_programs tilewright_command tilewright_worker)
 if(TARGET tilewright_python)
   target_sources(tilewright_python PRIVATE examples/python_kernels.cpp)
   target_link_libraries(tilewright_python PRIVATE tilewright_kernels)

@@ -7,10 +7,8 @@ install(TARGETS tilewright tilewright_command EXPORT Tilewright
         LIBRARY DESTINATION lib COMPONENT runtime
         RUNTIME DESTINATION bin COMPONENT runtime
         INCLUDES DESTINATION include ${bundled_headers})
-if(TARGET tilewright_worker)
-  set_target_properties(tilewright_worker PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS tilewright_worker DESTINATION lib COMPONENT runtime)
-endif()
+set_target_properties(tilewright_worker PROPERTIES INSTALL_RPATH $ORIGIN)
+install(TARGETS tilewright_worker DESTINATION lib COMPONENT runtime)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/tilewright COMPONENT runtime)
 install(FILES ${PROJECT_SOURCE_DIR}/third_party/README.md DESTINATION share/doc/tilewright RENAME dependencies.md
         COMPONENT runtime)

@@ -9,10 +9,6 @@
 #include "tilewright/export.h"
 #include "tilewright/launcher.h"
 
-namespace tw {
-[[gnu::weak]] std::vector<ExportedKernel> load_export(const std::filesystem::path& directory);  // Until it is defined.
-}
-
 namespace tw::python {
 
 /// The kernels that the package holds. Whoever links the module defines this.

@@ -1,0 +1,153 @@
+"""Values, gradients and argument errors of the functions and modules."""
+
+import itertools
+import re
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+import tilewright
+from benchmark import references
+from benchmark.sequences import select_blocks
+from checks import assert_close, assert_matches, mlp_inputs, plain_l2norm, plain_mlp, randn
+
+BF16, F16, F32 = torch.bfloat16, torch.float16, torch.float32
+
+
+@pytest.mark.parametrize(("shape", "dtype"), [((2, 5, 3, 128), BF16), ((7, 97), F16), ((128,), BF16), ((9, 24), F32)])
+def test_l2norm(device, shape, dtype):
+    x = randn(device, *shape, dtype=dtype)
+    assert_matches(lambda x: tilewright.l2norm(x, 0.5), lambda x: plain_l2norm(x, 0.5), x)
+    assert_close([tilewright.L2Norm()(x)], [plain_l2norm(x.double())], dtype)
+
+
+VIEWS = {
+    "gaps between rows": lambda x: x[:, :, :128],
+    "misaligned": lambda x: x[:, :, 1:129],
+    "transposed": lambda x: x[:, :, :128].transpose(0, 1),
+    "strided columns": lambda x: x[:, :, ::2],
+    "expanded": lambda x: x[:1, :1, :128].expand(3, 4, 128),
+    "sliced rows": lambda x: x[:, 1:3, 128:],
+    "dense but misaligned": lambda x: x.flatten()[1:257].view(2, 128),
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_views(device, view):
+    assert_matches(tilewright.l2norm, plain_l2norm, VIEWS[view](randn(device, 3, 4, 256)))
+
+
+def test_expanded_output_gradient(device):
+    x = randn(device, 5, 128).requires_grad_()
+    exact = x.detach().double().requires_grad_()
+    assert_close(
+        torch.autograd.grad(tilewright.l2norm(x).sum(), x), torch.autograd.grad(plain_l2norm(exact).sum(), exact)
+    )
+
+
+@pytest.mark.parametrize("names", [("weight", "bias"), ("weight",), ("bias",), ()], ids=str)
+@pytest.mark.parametrize(("shape", "weight_dtype"), [((100,), BF16), ((4, 32), F32)])
+def test_layer_norm(device, names, shape, weight_dtype):
+    def call(function):
+        return lambda x, *affine: function(x, shape, **dict(zip(names, affine, strict=True)), eps=1e-3)
+
+    affine = [randn(device, *shape, dtype=weight_dtype) for _ in names]
+    assert_matches(call(tilewright.layer_norm), call(F.layer_norm), randn(device, 2, 3, *shape) + 5, *affine)
+
+
+def test_layer_norm_module_takes_torchs_state(device):
+    theirs, ours = torch.nn.LayerNorm(100, device=device), tilewright.LayerNorm(100, device=device)
+    torch.nn.init.normal_(theirs.weight)
+    ours.load_state_dict(theirs.state_dict())
+    x = randn(device, 6, 100, dtype=F32)
+    assert_close([ours(x)], [theirs.double()(x.double())], F32)
+
+
+@pytest.mark.parametrize("dtype", [BF16, F16])
+def test_gated_mlp(device, dtype):
+    inputs = mlp_inputs(device, 2, 19, dtype=dtype)
+    assert_matches(tilewright.gated_mlp, plain_mlp, *inputs)
+    module = tilewright.GatedMLP(64, 128, device, dtype)
+    module.load_state_dict({f"{n}_proj.weight": w for n, w in zip(("gate", "up", "down"), inputs[1:], strict=True)})
+    with torch.no_grad():
+        assert_close([module(inputs[0])], references.gated_mlp_fwd(*inputs), dtype)
+
+
+def test_no_tokens(device):
+    x, weight = randn(device, 0, 3, 100).requires_grad_(), randn(device, 100).requires_grad_()
+    y = tilewright.layer_norm(x, 100, weight)
+    y.sum().backward()
+    assert y.shape == x.grad.shape == (0, 3, 100)
+    assert torch.equal(weight.grad, torch.zeros_like(weight))
+
+
+@pytest.mark.parametrize("counts", [None, 1, "tensor"])
+@pytest.mark.parametrize("lengths", [(40,), (23, 0, 17)])
+def test_nsa_fwd(device, counts, lengths):
+    q, k, v = randn(device, 1, 40, 16, 32), randn(device, 1, 40, 1, 32), randn(device, 1, 40, 1, 32)
+    positions = torch.cat([torch.arange(length, device=device) for length in lengths])
+    indices = select_blocks(1, positions, 1, 2, 16, local=False).long()
+    indices[0, 20, 0, 1] = 2**32  # Cut to 32 bits, it would name a valid block.
+    offsets = torch.tensor([0, *itertools.accumulate(lengths)], device=device) if len(lengths) > 1 else None
+    each = (
+        torch.randint(3, (1, 40, 1), device=device) if counts == "tensor" else indices.new_full((1, 40, 1), counts or 2)
+    )
+    ours = tilewright.nsa_fwd(q, k, v, indices, each if counts == "tensor" else counts, 16, cu_seqlens=offsets)
+    assert_close(ours, references.nsa_fwd(q, k, v, indices, each, 16, 32**-0.5, offsets))
+
+
+@pytest.mark.parametrize(("gated", "offsets"), [(True, None), (False, None), (True, [0, 70, 71, 100])])
+def test_wy_bwd(device, gated, offsets):
+    offsets = offsets and torch.tensor(offsets, device=device)
+    k, beta = F.normalize(randn(device, 1, 100, 1, 32), dim=-1), randn(device, 1, 100, 2).sigmoid()
+    v, dw, du = (randn(device, 1, 100, 2, 32) for _ in range(3))
+    A, g = references.wy_fwd(k, beta, -torch.rand(1, 100, 2, device=device) / 16 * gated, 64, offsets)
+    *expected, dg = references.wy_bwd(k, v, beta, A, dw, du, g, offsets)
+    ours = tilewright.wy_bwd(k, v, beta, A, dw, du, g if gated else None, offsets)
+    assert_close(ours, [*expected, dg if gated else None])
+
+
+def zeros(*shape, dtype=BF16):
+    return torch.zeros(shape, dtype=dtype)
+
+
+MLP = zeros(2, 16), zeros(32, 16), zeros(32, 16), zeros(16, 32)
+NSA = zeros(1, 4, 16, 32), zeros(1, 4, 1, 32), zeros(1, 4, 1, 32), zeros(1, 4, 1, 2, dtype=torch.int32)
+WY = zeros(1, 4, 1, 32), zeros(1, 4, 1, 32), zeros(1, 4, 1), zeros(1, 4, 1, 64), zeros(1, 4, 1, 32), zeros(1, 4, 1, 32)
+MISTAKES = [
+    (TypeError, "x is torch.float64", lambda: tilewright.l2norm(zeros(2, 8).double())),
+    (TypeError, "x must be a tensor", lambda: tilewright.l2norm([1.0])),
+    (ValueError, "x has shape []", lambda: tilewright.l2norm(zeros())),
+    (ValueError, "D cannot be 0, as x makes it", lambda: tilewright.l2norm(zeros(2, 0))),
+    (ValueError, "x is on meta", lambda: tilewright.l2norm(zeros(2, 8).to("meta"))),
+    (TypeError, "input is torch.int64", lambda: tilewright.layer_norm(zeros(2, 8).long(), 8)),
+    (TypeError, "weight is torch.float16", lambda: tilewright.layer_norm(zeros(2, 8), 8, zeros(8, dtype=F16))),
+    (TypeError, "bias is torch.float32", lambda: tilewright.layer_norm(zeros(2, 8), 8, zeros(8), zeros(8, dtype=F32))),
+    (ValueError, "normalized_shape is [9]", lambda: tilewright.layer_norm(zeros(2, 8), 9)),
+    (ValueError, "bias has shape [7]", lambda: tilewright.layer_norm(zeros(2, 8), 8, None, zeros(7))),
+    (TypeError, "x is torch.float32", lambda: tilewright.gated_mlp(*(tensor.float() for tensor in MLP))),
+    (TypeError, "w_down is torch.float16", lambda: tilewright.gated_mlp(*MLP[:3], MLP[3].half())),
+    (ValueError, "w_down has shape [32, 16]", lambda: tilewright.gated_mlp(*MLP[:3], MLP[3].T)),
+    (ValueError, "w_gate has shape [30, 16]", lambda: tilewright.gated_mlp(MLP[0], zeros(30, 16), *MLP[2:])),
+    (ValueError, "w_up is on meta", lambda: tilewright.gated_mlp(*MLP[:2], MLP[2].to("meta"), MLP[3])),
+    (ValueError, "block_size is 48", lambda: tilewright.nsa_fwd(*NSA, block_size=48)),
+    (TypeError, "block_indices is torch.float32", lambda: tilewright.nsa_fwd(*NSA[:3], NSA[3].float())),
+    (ValueError, "q has 16 heads", lambda: tilewright.nsa_fwd(NSA[0], zeros(1, 4, 3, 32), *NSA[2:])),
+    (TypeError, "g is torch.bfloat16", lambda: tilewright.wy_bwd(*WY, zeros(1, 4, 1))),
+    (ValueError, "du has shape [1, 5, 1, 32]", lambda: tilewright.wy_bwd(*WY[:5], zeros(1, 5, 1, 32))),
+]
+
+
+@pytest.mark.parametrize(("kind", "message", "call"), MISTAKES, ids=[mistake[1] for mistake in MISTAKES])
+def test_a_mistake_names_its_argument(sim, kind, message, call):
+    with pytest.raises(kind, match=re.escape(message)):
+        call()
+
+
+def test_cpu_tensors_run_only_on_request(sim):
+    tilewright.l2norm(zeros(2, 128))
+    tilewright.use_simulator(False)
+    for rows in 2, 3:
+        with pytest.raises(ValueError, match="use_simulator"):
+            tilewright.l2norm(zeros(rows, 128))

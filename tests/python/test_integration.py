@@ -1,0 +1,126 @@
+"""The functions under PyTorch's other machinery."""
+
+import functools
+from unittest import mock
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.autograd import forward_ad
+from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
+
+import tilewright
+from checks import assert_close, mlp_inputs, plain_l2norm, plain_mlp, randn, with_gradients
+from tilewright import _native
+
+
+def block(x, w_gate, w_up, w_down, weight, bias):
+    return tilewright.l2norm(tilewright.gated_mlp(tilewright.layer_norm(x, (64,), weight, bias), w_gate, w_up, w_down))
+
+
+def block_inputs(device, tokens=5):
+    return *mlp_inputs(device, 2, tokens), randn(device, 64), randn(device, 64)
+
+
+def assert_same_bits(actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
+def test_autocast_follows_torch(device):
+    inputs = mlp_inputs(device, 7, dtype=torch.float32)
+    x, weight = inputs[0].bfloat16(), randn(device, 64, dtype=torch.float32)
+    with torch.autocast(device.type, torch.bfloat16):
+        ours = with_gradients(tilewright.gated_mlp, *inputs)
+        assert tilewright.layer_norm(x, (64,), weight).dtype == F.layer_norm(x, (64,), weight).dtype
+        assert tilewright.l2norm(x).dtype == torch.bfloat16
+    assert [result.dtype for result in ours] == [torch.bfloat16] + [torch.float32] * 4
+    assert_close(ours, with_gradients(plain_mlp, *(tensor.bfloat16().double() for tensor in inputs)))
+
+
+@pytest.mark.parametrize("kind", ["reentrant", "non-reentrant", "selective"])
+def test_checkpointing(device, kind):
+    options = {"use_reentrant": kind == "reentrant"}
+    if kind == "selective":
+        kept = [torch.ops.tilewright.gated_mlp_fwd.default]
+        options["context_fn"] = functools.partial(create_selective_checkpoint_contexts, kept)
+    inputs = block_inputs(device)
+    expected = with_gradients(block, *inputs)
+    with mock.patch.object(_native, "launch", wraps=_native.launch) as launch:
+        assert_same_bits(with_gradients(functools.partial(checkpoint, block, **options), *inputs), expected)
+    assert launch.call_count == (8 if kind == "selective" else 9)
+
+
+def test_compile_makes_one_graph_for_every_length(device):
+    torch.compiler.reset()
+    compiled = torch.compile(
+        block, fullgraph=True, dynamic=True, backend="inductor" if device.type == "cuda" else "aot_eager"
+    )
+    for tokens, stance in (5, "default"), (9, "fail_on_recompile"):
+        inputs = block_inputs(device, tokens)
+        with torch.compiler.set_stance(stance):
+            assert_same_bits(with_gradients(compiled, *inputs), with_gradients(block, *inputs))
+
+
+def test_compile_with_optional_tensors(sim):
+    def both(q, k, indices, beta, A, g):
+        return *tilewright.nsa_fwd(q, k, k, indices, 1, 16), *tilewright.wy_bwd(k, k, beta, A, k, k, g)
+
+    inputs = [randn(sim, 1, 8, 16, 32), randn(sim, 1, 8, 1, 32), torch.zeros(1, 8, 1, 2, dtype=torch.int32)]
+    inputs += [randn(sim, 1, 8, 1), randn(sim, 1, 8, 1, 64), torch.zeros(1, 8, 1)]
+    assert_same_bits(torch.compile(both, fullgraph=True, backend="aot_eager")(*inputs), both(*inputs))
+
+
+def test_the_ops_keep_the_dispatchers_rules(sim):
+    checks = ["test_schema", "test_faketensor"]
+    torch.library.opcheck(torch.ops.tilewright.l2norm_fwd, (randn(sim, 2, 3, 128), 1e-6), test_utils=checks)
+    torch.library.opcheck(torch.ops.tilewright.gated_mlp_fwd, (*mlp_inputs(sim, 3), True, True), test_utils=checks)
+
+
+def test_second_derivatives(device):
+    def penalty_gradients(layer_norm, mlp, *inputs):
+        x, *weights, gamma = leaves = [tensor.detach().requires_grad_() for tensor in inputs]
+        (dx,) = torch.autograd.grad(mlp(layer_norm(x, (64,), gamma), *weights).sum(), x, create_graph=True)
+        return torch.autograd.grad(dx.square().sum(), leaves)
+
+    inputs = *mlp_inputs(device, 16, dtype=torch.float16), randn(device, 64, dtype=torch.float16)
+    ours = penalty_gradients(tilewright.layer_norm, tilewright.gated_mlp, *inputs)
+    assert_close(ours, penalty_gradients(F.layer_norm, plain_mlp, *inputs), torch.float16, sides=2)
+
+
+def test_a_tangent_is_refused_not_dropped(sim):
+    x = randn(sim, 2, 128)
+    with forward_ad.dual_level(), pytest.raises(NotImplementedError):
+        tilewright.l2norm(forward_ad.make_dual(x, x))
+
+
+def test_a_new_length_compiles_nothing(device):
+    tilewright.l2norm(randn(device, 1, 128))
+    with mock.patch.object(_native, "load", side_effect=AssertionError), torch.inference_mode():
+        for rows in 2, 77, 300:
+            x = randn(device, rows, 128)
+            assert_close([tilewright.l2norm(x)], [plain_l2norm(x.double())])
+
+
+def test_the_current_stream_is_used(gpu):
+    source, x, stream = randn(gpu, 64, 128), torch.zeros(64, 128, dtype=torch.bfloat16, device=gpu), torch.cuda.Stream()
+    expected = tilewright.l2norm(source)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(50_000_000)
+        y = tilewright.l2norm(x.copy_(source))
+    stream.synchronize()
+    assert_same_bits(y, expected)
+
+
+def test_cuda_graph(gpu):
+    def step():
+        leaves = [tensor.detach().requires_grad_() for tensor in inputs]
+        return torch.autograd.grad(block(*leaves), leaves, inputs[0])
+
+    inputs, graph = block_inputs(gpu, 100), torch.cuda.CUDAGraph()
+    step()
+    with torch.cuda.graph(graph):
+        captured = step()
+    inputs[0].normal_()
+    graph.replay()
+    assert_same_bits(captured, step())

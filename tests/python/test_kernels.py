@@ -1,0 +1,76 @@
+"""Kernels called directly, shipped or exported."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+
+import tilewright
+from benchmark import references
+from checks import assert_close, mlp_inputs, randn
+
+COMMAND = Path(tilewright.__file__).parents[2] / "bin" / "tilewright"
+
+
+def test_arguments_by_name_and_optional_outputs(device):
+    x, w_gate, w_up, w_down = mlp_inputs(device, 3, 4)
+    kernel = tilewright.kernels["gated_mlp_fwd"]
+    out, gate, up = kernel(x, w_gate, w_down=w_down, w_up=w_up, outputs=["up", "gate"])
+    assert_close([gate, up], [x.double() @ weight.double().T for weight in (w_gate, w_up)])
+    assert_close([out, kernel(x, w_gate, w_up, w_down)], references.gated_mlp_fwd(x, w_gate, w_up, w_down) * 2)
+
+
+def test_a_stated_configuration(device):
+    a, b = randn(device, 70, 64), randn(device, 72, 64)
+    kernel = tilewright.kernels["gemm"].configured(stages=2, arch="sm_80")
+    assert kernel.settings(a, b)["stages"] == 2
+    assert ".target sm_80" in kernel.ptx(a, b)
+    assert_close([kernel(a, b)], [a.double() @ b.double().T])
+
+
+MISTAKES = [
+    (TypeError, "the tensor b is missing", lambda gemm, a: gemm(a)),
+    (TypeError, "takes 2 tensors", lambda gemm, a: gemm(a, a, a)),
+    (TypeError, "got a twice", lambda gemm, a: gemm(a, a, a=a)),
+    (TypeError, "got alpha but takes only a, b", lambda gemm, a: gemm(a, a, alpha=2)),
+    (TypeError, "eps must be a number", lambda _, a: tilewright.kernels["l2norm_fwd"](a, eps="small")),
+    (ValueError, "no optional output bias", lambda gemm, a: gemm(a, a, outputs=["bias"])),
+    (ValueError, "b has shape [8, 16], but must be [N, K], and a makes K 8", lambda gemm, a: gemm(a, a.repeat(1, 2))),
+    (ValueError, "no parameter depth", lambda gemm, _: gemm.configured(depth=2)),
+    (ValueError, "no architecture named 'sm_10'", lambda gemm, a: gemm.configured(arch="sm_10")(a, a)),
+]
+
+
+@pytest.mark.parametrize(("kind", "message", "call"), MISTAKES, ids=[mistake[1] for mistake in MISTAKES])
+def test_mistakes(sim, kind, message, call):
+    with pytest.raises(kind, match=re.escape(message)):
+        call(tilewright.kernels["gemm"], randn(sim, 8, 8))
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("export")
+    subprocess.run([COMMAND, "export", "l2norm_fwd", "--set", "D=96", "-o", directory], check=True, capture_output=True)
+    return tilewright.load(directory)["l2norm_fwd"]
+
+
+def test_an_export_runs(gpu, exported):
+    x = randn(gpu, 3, 77, 96)
+    assert_close(exported(x, eps=0.25), references.l2norm_fwd(x, 0.25))
+    with pytest.raises(ValueError, match="D=96"):
+        exported(randn(gpu, 3, 64))
+
+
+def test_an_export_knows_its_shapes_and_needs_a_device(sim, exported):
+    with torch._subclasses.FakeTensorMode():
+        y, rstd = exported(torch.empty(3, 77, 96, dtype=torch.bfloat16))
+    assert (y.shape, rstd.shape, rstd.dtype) == ((3, 77, 96), (3, 77), torch.float32)
+    with pytest.raises(ValueError, match="GPU"):
+        exported(randn(sim, 3, 96))
+
+
+def test_a_folder_that_is_no_export(tmp_path):
+    with pytest.raises(ValueError, match="manifest"):
+        tilewright.load(tmp_path)
