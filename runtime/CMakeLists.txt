@@ -9,7 +9,6 @@ endif()
 # The argument parser runs once, and compiles in half the time unoptimised.
 set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-include(sdk/TilewrightEmbed.cmake)
 foreach(pattern IN ITEMS header.h source.c load.c launch.c)
   tilewright_embed(tilewright_runtime export/templates/${pattern}.in ${pattern}.inc)
 endforeach()

@@ -1,4 +1,4 @@
-# What `find_package(Tilewright)` and `FetchContent` give a project. docs/sdk.md describes both functions.
+# What `find_package(Tilewright)` and `FetchContent` give a project. docs/sdk.md describes the functions.
 
 # tilewright_add_program(<name> <source>...)
 function(tilewright_add_program name)
@@ -48,4 +48,15 @@ function(tilewright_add_export name)
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON TILEWRIGHT_EXPORT_DIRECTORY ${directory})
   target_include_directories(${name} PUBLIC ${directory})
   target_link_libraries(${name} PUBLIC ${CMAKE_DL_LIBS})
+endfunction()
+
+# tilewright_embed(TARGET FILE NAME) lets the target's C++ sources use a text file as a string literal, by
+# `#include "NAME"`. A change to the file reaches the next build.
+function(tilewright_embed target file name)
+  get_filename_component(file "${file}" ABSOLUTE)
+  set(folder "${CMAKE_CURRENT_BINARY_DIR}/${target}_embedded")
+  file(READ "${file}" text)
+  file(CONFIGURE OUTPUT "${folder}/${name}" CONTENT "R\"tw_embedded(@text@)tw_embedded\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${file}")
+  target_include_directories(${target} PRIVATE "${folder}")
 endfunction()

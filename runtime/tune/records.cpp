@@ -27,6 +27,15 @@ std::string_view name_of(Outcome outcome) {
 }
 
 namespace tuning {
+namespace {
+
+std::string date_of(std::time_t seconds, std::int64_t milliseconds) {
+  std::tm utc{};
+  gmtime_r(&seconds, &utc);
+  return concat(std::put_time(&utc, "%Y-%m-%dT%H:%M:%S."), std::setw(3), std::setfill('0'), milliseconds, "Z");
+}
+
+}  // namespace
 
 Extents bucket_of(Extents extents) {
   for (auto& [name, extent] : extents) {
@@ -49,10 +58,22 @@ std::optional<Outcome> parse_measured_outcome(std::string_view name) {
 std::string current_date() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   const auto milliseconds = std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
-  const std::time_t seconds = milliseconds / 1000;
-  std::tm utc{};
-  gmtime_r(&seconds, &utc);
-  return concat(std::put_time(&utc, "%Y-%m-%dT%H:%M:%S."), std::setw(3), std::setfill('0'), milliseconds % 1000, "Z");
+  return date_of(milliseconds / 1000, milliseconds % 1000);
+}
+
+std::optional<std::string> parse_date(const std::string& text) {
+  std::tm fields{};
+  const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
+  if (rest == nullptr) rest = strptime(text.c_str(), "%Y-%m-%d %H:%M:%S", &fields);
+  if (rest == nullptr) return std::nullopt;
+  std::int64_t milliseconds = 0;
+  if (*rest == '.') {
+    for (int weight = 100; *++rest >= '0' && *rest <= '9'; weight /= 10) milliseconds += (*rest - '0') * weight;
+  }
+  std::tm zone{};
+  rest = strptime(rest, "%z", &zone);
+  if (rest == nullptr || *rest != '\0') return std::nullopt;
+  return date_of(timegm(&fields) - zone.tm_gmtoff, milliseconds);
 }
 
 }  // namespace tuning

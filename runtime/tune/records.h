@@ -27,6 +27,8 @@ std::optional<Outcome> parse_measured_outcome(std::string_view name);
 
 /// Now, in the form of `Trial::date`, which sorts as text.
 std::string current_date();
+/// Brings an ISO 8601 time into that form. Empty where it is none, or has no time zone.
+std::optional<std::string> parse_date(const std::string& text);
 
 // Maps and sets as JSON text, for the store's columns. Decoding throws `Error`.
 std::string encode_numbers(const Extents& numbers);

@@ -74,14 +74,6 @@ struct Field {
     if (!parsed) reject(expected);
     return *parsed;
   }
-  [[nodiscard]] std::string date() const {
-    std::string written = text();
-    const auto fits = [](char c, char form) { return form == '0' ? c >= '0' && c <= '9' : c == form; };
-    if (!std::ranges::equal(written, std::string_view("0000-00-00T00:00:00.000Z"), fits)) {
-      reject("a UTC time such as 2025-01-31T12:00:00.000Z");
-    }
-    return written;
-  }
 };
 
 Json parse(std::string_view text) {
@@ -133,8 +125,8 @@ Trial read_trial(const Field& field) {
   trial.samples = field["samples"].integer();
   trial.registers = field["registers"].integer();
   trial.local_bytes = field["local_bytes"].integer();
-  if (field.value.contains("note")) trial.note = field["note"].text();
-  trial.date = field["date"].date();
+  if (!field.value.value("note", Json()).is_null()) trial.note = field["note"].text();
+  trial.date = field["date"].word(tuning::parse_date, "a time with its zone, such as 2025-01-31T12:00:00.000Z");
   return trial;
 }
 

@@ -8,3 +8,8 @@ add_library(test_driver MODULE ${CMAKE_CURRENT_LIST_DIR}/devices.cpp ${CMAKE_CUR
 target_link_libraries(test_driver PRIVATE test_driver_kernel)
 set_target_properties(test_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1
                                              LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/driver)
+
+tilewright_add_program(test_driver_command ${CMAKE_CURRENT_LIST_DIR}/main.cpp)
+target_link_libraries(test_driver_command PRIVATE test_driver_kernel)
+set_target_properties(test_driver_command PROPERTIES OUTPUT_NAME accumulate
+                                                     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/driver)
