@@ -1,0 +1,33 @@
+#include "runtime/tune/search.h"
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+
+#include "runtime/tune/probe.h"
+#include "tests/support/expect.h"
+
+TEST_CASE("a search starts far apart, and steps over a constraint") {
+  const std::vector<tw::Settings> space{
+      {{"a", 1}, {"b", 1}}, {{"a", 2}, {"b", 1}}, {{"a", 2}, {"b", 2}}, {{"a", 4}, {"b", 2}}, {{"a", 8}, {"b", 4}}};
+  const tw::tuning::Search search(space);
+  const auto order = search.spread_out({0});
+  CHECK(order.size() == space.size());
+  CHECK(order[0] == 0);
+  CHECK(order[1] == 4);
+  CHECK(search.neighbours(0) == std::vector<std::size_t>{1, 3, 2, 4});
+}
+
+TEST_CASE("a probe keeps the variant where it can, and narrows large weights where it cannot") {
+  const auto probe_of = [](const char* name, const char* words) {
+    const tw::Kernel& kernel = support::shipped(name);
+    return tw::tuning::Probe({&kernel, tw::resolve(kernel, support::request_of(words)).problem}, 400'000).problem;
+  };
+  const tw::Problem norm = probe_of("l2norm_fwd", "T=524288 D=128");
+  CHECK(norm["T"] == 333);
+  CHECK(norm["D"] == 128);
+  const tw::Problem product = probe_of("gemm", "M=8192 N=8192 K=8192");
+  CHECK(product["M"] == 150);
+  CHECK(product["N"] == 256);
+  CHECK(product["K"] == 256);
+}
