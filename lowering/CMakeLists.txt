@@ -1,2 +1,33 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-tilewright_add_part(tilewright_lowering ${sources})
+set(generated_root ${PROJECT_BINARY_DIR}/generated)
+set(generated_folder ${generated_root}/lowering/dialect)
+file(MAKE_DIRECTORY ${generated_folder})
+list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE tablegen_includes)
+foreach(dialect tile thread)
+  foreach(part dialect-decls dialect-defs op-decls op-defs)
+    set(output ${generated_folder}/${dialect}-${part}.inc)
+    add_custom_command(OUTPUT ${output} DEPENDS dialect/${dialect}.td dialect/common.td
+                       COMMAND ${TILEWRIGHT_TABLEGEN} -gen-${part} ${tablegen_includes} -I${PROJECT_SOURCE_DIR}
+                               ${CMAKE_CURRENT_SOURCE_DIR}/dialect/${dialect}.td --write-if-changed -o ${output})
+    list(APPEND generated ${output})
+  endforeach()
+endforeach()
+
+# The passes share one precompiled header, which makes each ten times quicker to build.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp analysis/*.cpp dialect/*.cpp passes/*.cpp threads/*.cpp export/*.cpp)
+tilewright_add_part(tilewright_lowering ${sources} ${generated})
+target_include_directories(tilewright_lowering SYSTEM PRIVATE ${generated_root})
+target_link_libraries(tilewright_lowering PRIVATE tilewright_mlir)
+target_precompile_headers(tilewright_lowering PRIVATE dialect/dialects.h)
+# They run for a millisecond or two, so higher optimisation would cost more build time than it could ever save.
+target_compile_options(tilewright_lowering PRIVATE -O1
+                       "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+
+file(GLOB sources CONFIGURE_DEPENDS layout/*.cpp ptx/*.cpp)
+tilewright_add_part(tilewright_backend ${sources})
+target_link_libraries(tilewright_backend PRIVATE tilewright_mlir)
+target_link_libraries(tilewright PRIVATE $<BUILD_INTERFACE:tilewright_mlir>)
+
+file(GLOB_RECURSE everything CONFIGURE_DEPENDS *.cpp *.h *.td)
+add_custom_command(OUTPUT version.cpp DEPENDS ${everything} version.cmake
+                   COMMAND ${CMAKE_COMMAND} -DLLVM=${LLVM_PACKAGE_VERSION} -P ${CMAKE_CURRENT_SOURCE_DIR}/version.cmake)
+tilewright_add_part(tilewright_compiler_version ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)

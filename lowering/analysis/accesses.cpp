@@ -1,0 +1,139 @@
+#include "lowering/analysis/accesses.h"
+
+#include "lowering/analysis/slice.h"
+
+namespace tw::lowering {
+namespace {
+
+/// A value as a variable part, which is null for a constant, plus a constant.
+std::pair<Value, std::int64_t> split_constant(Value value) {
+  if (const auto constant = constant_of(value)) return {Value(), *constant};
+  auto sum = value.getDefiningOp<tile::ComputeOp>();
+  if (!sum || sum.getKind() != ScalarOp::Add) return {value, 0};
+  const auto [left, left_constant] = split_constant(sum.getInputs()[0]);
+  const auto [right, right_constant] = split_constant(sum.getInputs()[1]);
+  if (left && right) return {value, 0};
+  return {left ? left : right, left_constant + right_constant};
+}
+
+bool is_static(tile::ViewOp view) {
+  return llvm::all_of(view.getBounds(), [](Value bound) { return constant_of(bound).has_value(); });
+}
+
+/// The step of `value` from one trip to the next, as a factor of the loop's own step; 0 where it is not known.
+std::int64_t growth(Value value, scf::ForOp loop) {
+  if (value == loop.getInductionVar()) return 1;
+  auto op = value.getDefiningOp<tile::ComputeOp>();
+  if (!op || op.getInputs().size() != 2) return 0;
+  for (int side = 0; side < 2; ++side) {
+    const Value other = op.getInputs()[1 - side];
+    Slice inputs(false);
+    inputs.add(other);
+    const bool varies = llvm::any_of(loop.getBody()->getArguments(), [&](Value v) { return inputs.contains(v); });
+    if (varies) continue;
+    const std::int64_t inner = growth(op.getInputs()[side], loop);
+    if (op.getKind() == ScalarOp::Add || op.getKind() == ScalarOp::Sub) return inner;
+    if (op.getKind() == ScalarOp::Mul) return std::min<std::int64_t>(inner * std::abs(constant_of(other).value_or(0)), 1 << 24);
+  }
+  return 0;
+}
+
+/// Whether each trip of each loop around `op` moves the view on by at least its size.
+bool moves_on(Operation* op, tile::ViewOp view) {
+  for (auto loop = op->getParentOfType<scf::ForOp>(); loop; loop = loop->getParentOfType<scf::ForOp>()) {
+    // A persistent grid's trips are different blocks, as the user sees them.
+    if (loop->hasAttr(grid_attribute)) continue;
+    bool moves = false;
+    for (int axis = 0; axis < std::ssize(view.getSizes()); ++axis) {
+      moves |= growth(view.offset(axis), loop) * constant_of(loop.getStep()).value_or(1) >= view.getSizes()[axis];
+    }
+    if (!moves) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+SmallVector<MemoryAccess> accesses_in(Operation* root) {
+  SmallVector<MemoryAccess> found;
+  root->walk<mlir::WalkOrder::PreOrder>([&](Operation* op) {
+    const auto add = [&](Value view, bool writes, bool async) {
+      if (view_of(view)) found.push_back({op, view_of(view).getMemory(), view_of(view), writes, async});
+    };
+    llvm::TypeSwitch<Operation*>(op)
+        .Case([&](tile::LoadOp load) { add(load.getView(), false, false); })
+        .Case([&](tile::StoreOp store) { add(store.getView(), true, false); })
+        .Case([&](tile::ReadOp read) { found.push_back({op, read.getMemory()}); })
+        .Case([&](tile::WriteOp write) { found.push_back({op, write.getMemory(), nullptr, true}); })
+        .Case([&](tile::CopyOp copy) {
+          add(copy.getSource(), false, copy.getTma());
+          add(copy.getDestination(), true, copy.getTma());
+        })
+        .Case([&](tile::GemmOp gemm) {
+          add(gemm.getA(), false, gemm.getAsync());
+          add(gemm.getB(), false, gemm.getAsync());
+        });
+  });
+  return found;
+}
+
+SmallVector<MemoryAccess> accesses_to(Value memory, tile::LaunchOp launch) {
+  SmallVector<MemoryAccess> found = accesses_in(launch);
+  llvm::erase_if(found, [&](const MemoryAccess& access) { return access.memory != memory; });
+  return found;
+}
+
+bool is_written(Value memory, tile::LaunchOp launch) {
+  return llvm::any_of(accesses_to(memory, launch), [](const MemoryAccess& access) { return access.writes; });
+}
+
+bool is_written_once(Value tensor, tile::LaunchOp launch) {
+  const SmallVector<MemoryAccess> all = accesses_to(tensor, launch);
+  for (const MemoryAccess& access : all) {
+    if (!access.writes || !access.view || !moves_on(access.op, access.view)) return false;
+    for (const MemoryAccess& earlier : ArrayRef(all.begin(), &access)) {
+      if (!are_disjoint(access.view, earlier.view) && !scf::insideMutuallyExclusiveBranches(access.op, earlier.op)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+bool are_disjoint(tile::ViewOp a, tile::ViewOp b) {
+  for (int axis = 0; axis < std::ssize(a.getSizes()); ++axis) {
+    const auto [a_base, a_start] = split_constant(a.offset(axis));
+    const auto [b_base, b_start] = split_constant(b.offset(axis));
+    if (a_base == b_base && (a_start + a.getSizes()[axis] <= b_start || b_start + b.getSizes()[axis] <= a_start)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+int slot_bytes(tile::AllocOp buffer) {
+  const Arrangement layout = layout_of(buffer);
+  return static_cast<int>(llvm::alignTo(layout.bytes(element_bytes(buffer)), layout.alignment()));
+}
+
+int total_bytes(tile::AllocOp buffer) {
+  return slot_bytes(buffer) * (buffer.getRing() ? buffer.getRing().getDefiningOp<tile::RingOp>().getDepth() : 1);
+}
+
+bool may_overlap(const MemoryAccess& a, const MemoryAccess& b) {
+  if (a.memory == b.memory) {
+    // The two may come from different trips of a loop, so only constant views can be told apart.
+    return !(a.view && b.view && is_static(a.view) && is_static(b.view) && are_disjoint(a.view, b.view));
+  }
+  auto first = a.memory.getDefiningOp<tile::AllocOp>();
+  auto second = b.memory.getDefiningOp<tile::AllocOp>();
+  return first && second && first.getOffset() < second.getOffset() + total_bytes(second) &&
+         second.getOffset() < first.getOffset() + total_bytes(first);
+}
+
+std::string name_of_memory(Value memory) {
+  auto buffer = memory.getDefiningOp<tile::AllocOp>();
+  return (buffer ? buffer.getName() : memory.getDefiningOp<tile::TensorOp>().getName()).str();
+}
+
+}  // namespace tw::lowering

@@ -1,0 +1,41 @@
+// Which memory each op reads and writes.
+#pragma once
+
+#include "lowering/dialect/tiles.h"
+
+namespace tw::lowering {
+
+struct MemoryAccess {
+  Operation* op = nullptr;
+  Value memory;       ///< A `tile.tensor` or `tile.alloc`.
+  tile::ViewOp view;  ///< Null for a gather or scatter.
+  bool writes = false;
+  bool async = false;  ///< By TMA or wgmma, which see memory through another proxy than ordinary accesses do.
+
+  bool operator==(const MemoryAccess&) const = default;
+};
+
+/// Those of `op` and of every op inside it, in program order.
+SmallVector<MemoryAccess> accesses_in(Operation* op);
+/// Those of one tensor or buffer within a launch.
+SmallVector<MemoryAccess> accesses_to(Value memory, tile::LaunchOp launch);
+
+inline tile::LaunchOp launch_of(Operation* op) { return op->getParentOfType<tile::LaunchOp>(); }
+bool is_written(Value memory, tile::LaunchOp launch);
+
+/// Whether a block only ever writes this tensor, and never one element twice, so that its stores need no order.
+bool is_written_once(Value tensor, tile::LaunchOp launch);
+
+/// Whether two views of one memory provably share no element, if the scalars that they share have one value.
+bool are_disjoint(tile::ViewOp a, tile::ViewOp b);
+
+/// The bytes of all a buffer's slots, and of one.
+int total_bytes(tile::AllocOp buffer);
+int slot_bytes(tile::AllocOp buffer);
+/// After `allocate-shared`: whether two accesses may touch the same bytes.
+bool may_overlap(const MemoryAccess& a, const MemoryAccess& b);
+
+/// The name that remarks use.
+std::string name_of_memory(Value memory);
+
+}  // namespace tw::lowering

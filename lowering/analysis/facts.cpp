@@ -1,0 +1,100 @@
+#include "lowering/analysis/facts.h"
+
+namespace tw::lowering {
+namespace {
+
+constexpr int largest_divisor = 1 << 20;
+constexpr Fact unknown;
+constexpr Fact count{.low = 0, .natural = true};
+
+int divisor_of(std::int64_t value) {
+  return value == 0 ? largest_divisor : static_cast<int>(std::min<std::int64_t>(value & -value, largest_divisor));
+}
+
+Fact spanning(std::initializer_list<std::int64_t> ends, int divisor, bool natural) {
+  const auto [low, high] = std::minmax(ends);
+  if (low < unknown.low || high > unknown.high) return {.divisor = divisor, .natural = natural};
+  return {low, high, divisor, natural || low >= 0};
+}
+
+Fact product(const Fact& a, const Fact& b) {
+  return spanning({a.low * b.low, a.low * b.high, a.high * b.low, a.high * b.high},
+                  divisor_of(std::int64_t{a.divisor} * b.divisor), a.natural && b.natural);
+}
+
+Fact quotient(const Fact& a, const Fact& b) {
+  if (b.low < 0) return {.natural = a.natural && b.natural};
+  const std::int64_t least = std::max<std::int64_t>(b.low, 1);
+  const bool exact = b.low == b.high && a.divisor % least == 0;
+  return spanning({std::min<std::int64_t>(a.low / least, 0), std::max<std::int64_t>(a.high / least, 0)},
+                  exact ? static_cast<int>(a.divisor / least) : 1, a.natural);
+}
+
+}  // namespace
+
+Fact Facts::operator()(Value value) {
+  if (const auto found = known_.find(value); found != known_.end()) return found->second;
+  const Fact fact = value.getType().isInteger(32) ? derive(value) : unknown;
+  return known_[value] = fact;
+}
+
+Fact Facts::derive(Value value) {
+  if (const auto constant = constant_of(value)) return spanning({*constant}, divisor_of(*constant), false);
+  if (const auto argument = dyn_cast<mlir::BlockArgument>(value)) return derive(argument);
+  if (auto compute = value.getDefiningOp<tile::ComputeOp>()) return derive(compute);
+  if (auto argument = value.getDefiningOp<tile::ArgumentOp>()) {
+    return argument.getKind() == ir::Argument::Kind::Scalar ? unknown : count;
+  }
+  return value.getDefiningOp<tile::BlockOp>() ? count : unknown;
+}
+
+Fact Facts::derive(mlir::BlockArgument argument) {
+  Operation* owner = argument.getOwner()->getParentOp();
+  const unsigned number = argument.getArgNumber();
+  if (auto launch = dyn_cast<tile::LaunchOp>(owner)) {
+    return spanning({0, std::max<std::int64_t>((*this)(launch.getGrid()[number]).high - 1, 0)}, 1, true);
+  }
+  if (auto loop = dyn_cast<scf::ForOp>(owner); loop && number == 0) {
+    const Fact begin = (*this)(loop.getLowerBound());
+    const int divisor = std::min(begin.divisor, (*this)(loop.getStep()).divisor);
+    const std::int64_t last = ((*this)(loop.getUpperBound()).high - 1) & -std::int64_t{divisor};
+    return spanning({begin.low, std::max(last, begin.low)}, divisor, begin.natural);
+  }
+  // A layout may cover more than its tile, but what is computed out there is never used.
+  if (auto map = dyn_cast<tile::MapOp>(owner); map && number < 2) {
+    return spanning({0, shape_of(map.getResult())[number] - 1}, 1, true);
+  }
+  return unknown;
+}
+
+Fact Facts::derive(tile::ComputeOp op) {
+  using enum ScalarOp;
+  const ValueRange inputs = op.getInputs();
+  if (op.getKind() == BitWidth) return spanning({0, 32}, 1, true);
+  if (inputs.size() < 2) return unknown;
+  const Fact a = (*this)(inputs[inputs.size() - 2]);
+  const Fact b = (*this)(inputs.back());
+  const int divisor = std::min(a.divisor, b.divisor);
+  const bool both = a.natural && b.natural;
+  const bool shifts_by_constant = b.low == b.high && b.low >= 0 && b.low < 31;
+  const std::int64_t power = shifts_by_constant ? std::int64_t{1} << b.low : 0;
+  const Fact scale{power, power, divisor_of(power), true};
+  switch (op.getKind()) {
+    case Add: return spanning({a.low + b.low, a.high + b.high}, divisor, both);
+    case Sub: return spanning({a.low - b.high, a.high - b.low}, divisor, false);
+    case Mul: return product(a, b);
+    case Div: return quotient(a, b);
+    case Rem:
+      if (a.low < 0 || b.low < 0) return {.natural = a.natural};
+      return spanning({0, std::min(a.high, std::max<std::int64_t>(b.high - 1, 0))}, divisor, true);
+    case Min: return spanning({std::min(a.low, b.low), std::min(a.high, b.high)}, divisor, both);
+    case Max: return spanning({std::max(a.low, b.low), std::max(a.high, b.high)}, divisor, a.natural || b.natural);
+    case Select: return spanning({a.low, a.high, b.low, b.high}, divisor, both);
+    case And: return b.low >= 0 ? spanning({0, b.high}, std::max(a.divisor, b.divisor), true) : unknown;
+    case ShiftLeft: return shifts_by_constant ? product(a, scale) : unknown;
+    case ShiftRight: return shifts_by_constant && a.low >= 0 ? quotient(a, scale) : unknown;
+    default: return unknown;
+  }
+}
+
+}  // namespace tw::lowering

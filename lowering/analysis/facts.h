@@ -1,0 +1,30 @@
+// What is known of an i32 scalar at compile time. It proves alignment, and removes edge checks.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "lowering/dialect/tiles.h"
+
+namespace tw::lowering {
+
+struct Fact {
+  std::int64_t low = std::numeric_limits<std::int32_t>::min();
+  std::int64_t high = std::numeric_limits<std::int32_t>::max();
+  int divisor = 1;       ///< A power of two, which stays true when arithmetic wraps.
+  bool natural = false;  ///< Not negative, unless arithmetic has overflowed.
+};
+
+class Facts {
+ public:
+  Fact operator()(Value value);
+
+ private:
+  Fact derive(Value value);
+  Fact derive(tile::ComputeOp op);
+  Fact derive(mlir::BlockArgument argument);
+
+  DenseMap<Value, Fact> known_;
+};
+
+}  // namespace tw::lowering

@@ -1,0 +1,97 @@
+#include "lowering/analysis/slice.h"
+
+#include <llvm/ADT/BitVector.h>
+
+namespace tw::lowering {
+namespace {
+
+/// Replaces a loop or branch by one without these results. Their users are gone already.
+void drop_results(Operation* control, const llvm::BitVector& dead) {
+  mlir::OperationState state(control->getLoc(), control->getName());
+  state.addAttributes(control->getAttrs());
+  auto loop = dyn_cast<scf::ForOp>(control);
+  state.addOperands(control->getOperands().take_front(loop ? 3 : 1));
+  for (const mlir::OpResult result : control->getResults()) {
+    if (dead[result.getResultNumber()]) continue;
+    state.addTypes(result.getType());
+    if (loop) state.addOperands(loop.getInitArgs()[result.getResultNumber()]);
+  }
+  for (mlir::Region& region : control->getRegions()) {
+    region.front().getTerminator()->eraseOperands(dead);
+    region.front().eraseArguments([&, live = region.getArguments().vec()](mlir::BlockArgument argument) {
+      const auto position = llvm::find(live, argument) - live.begin();
+      return position > 0 && dead[position - 1];
+    });
+    state.addRegion()->takeBody(region);
+  }
+  Operation* replacement = OpBuilder(control).create(state);
+  unsigned next = 0;
+  for (mlir::OpResult result : control->getResults()) {
+    dead[result.getResultNumber()] ? result.dropAllUses() : result.replaceAllUsesWith(replacement->getResult(next++));
+  }
+  control->erase();
+}
+
+}  // namespace
+
+void Slice::add(Operation* op) {
+  if (isa<tile::LaunchOp, mlir::ModuleOp>(op) || !ops_.insert(op).second) return;
+  if (with_control_) add(op->getParentOp());
+  for (const Value operand : op->getOperands().take_front(isa<scf::ForOp>(op) ? 3 : op->getNumOperands())) add(operand);
+  if (auto map = dyn_cast<tile::MapOp>(op)) add(map.getBody()->getTerminator());
+}
+
+void Slice::add(Value value) {
+  if (!values_.insert(value).second) return;
+  if (const auto result = dyn_cast<mlir::OpResult>(value)) {
+    add(result.getOwner());
+    if (isa<scf::ForOp, scf::IfOp>(result.getOwner())) add_carried(result.getOwner(), result.getResultNumber());
+    return;
+  }
+  const auto argument = cast<mlir::BlockArgument>(value);
+  if (auto loop = dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp())) {
+    add(loop);
+    if (argument.getArgNumber() > 0) add(loop.getResult(argument.getArgNumber() - 1));
+  }
+}
+
+void Slice::add_carried(Operation* control, unsigned result) {
+  if (auto loop = dyn_cast<scf::ForOp>(control)) add(loop.getInitArgs()[result]);
+  for (mlir::Region& region : control->getRegions()) add(region.front().getTerminator()->getOperand(result));
+}
+
+void Slice::erase_the_rest(mlir::Region& region) const {
+  SmallVector<Operation*> unneeded;
+  SmallVector<std::pair<Operation*, llvm::BitVector>> thinned;
+  region.walk<mlir::WalkOrder::PreOrder>([&](Operation* op) {
+    if (isa<scf::YieldOp>(op)) return mlir::WalkResult::advance();
+    if (!contains(op)) {
+      unneeded.push_back(op);
+      return mlir::WalkResult::skip();
+    }
+    llvm::BitVector dead;
+    for (const Value result : op->getResults()) dead.push_back(!contains(result));
+    if (isa<scf::ForOp, scf::IfOp>(op) && dead.any()) thinned.emplace_back(op, dead);
+    return mlir::WalkResult::advance();
+  });
+  for (Operation* op : unneeded) op->dropAllReferences();
+  for (const auto& [control, dead] : llvm::reverse(thinned)) {
+    // An inner loop may still name an argument that an outer one is about to lose, so inner ones go first.
+    if (auto loop = dyn_cast<scf::ForOp>(control)) {
+      for (const unsigned result : dead.set_bits()) loop.getRegionIterArg(result).dropAllUses();
+    }
+    drop_results(control, dead);
+  }
+  for (Operation* op : unneeded) op->erase();
+}
+
+void erase_dead_code(mlir::Region& region) {
+  Slice needed;
+  region.walk([&](Operation* op) {
+    const bool acts = op->getNumResults() == 0 && op->getNumRegions() == 0 && !op->hasTrait<mlir::OpTrait::IsTerminator>();
+    if (acts || isa<tile::GemmWaitOp>(op)) needed.add(op);
+  });
+  needed.erase_the_rest(region);
+}
+
+}  // namespace tw::lowering

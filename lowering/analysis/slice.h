@@ -1,0 +1,34 @@
+// Everything that some ops need in order to run: their operands' definitions, through loops and branches.
+#pragma once
+
+#include "lowering/dialect/tiles.h"
+
+namespace tw::lowering {
+
+class Slice {
+ public:
+  /// With `with_control`, an op also needs the bounds and conditions of the loops and branches around it.
+  explicit Slice(bool with_control = true) : with_control_(with_control) {}
+
+  void add(Operation* op);
+  void add(Value value);
+
+  [[nodiscard]] bool contains(Value value) const { return values_.contains(value); }
+  [[nodiscard]] bool contains(Operation* op) const { return ops_.contains(op); }
+  [[nodiscard]] const DenseSet<Operation*>& ops() const { return ops_; }
+
+  /// Erases every other op in `region`, and the values that its loops and branches carry in vain.
+  void erase_the_rest(mlir::Region& region) const;
+
+ private:
+  void add_carried(Operation* control, unsigned result);
+
+  bool with_control_;
+  DenseSet<Operation*> ops_;
+  DenseSet<Value> values_;
+};
+
+/// Erases the ops of `region` whose results nothing needs.
+void erase_dead_code(mlir::Region& region);
+
+}  // namespace tw::lowering

@@ -1,0 +1,28 @@
+#include "lowering/analysis/accesses.h"
+#include "lowering/analysis/copies.h"
+#include "lowering/passes/passes.h"
+
+namespace tw::lowering {
+
+void choose_copies(tile::LaunchOp launch, const PassContext& context) {
+  Facts facts;
+  for (tile::CopyOp copy : all_of_kind<tile::CopyOp>(launch)) {
+    auto [global, shared] = sides_of(copy);
+    tile::RingOp ring = ring_filled_by(copy);
+    // TMA stores land in no set order, among themselves or against other accesses.
+    const bool may_use_tma = ring || (is_shared(copy.getSource()) && is_written_once(global.getMemory(), launch));
+    copy.setTma(context.is_hopper() && may_use_tma && boxes_for(copy, layout_of(buffer_of(shared)), facts));
+    const bool async = !copy.getTma() && suits_async_copy(copy, facts);
+    if (ring) async ? ring.setByAsyncCopy(true) : ring.setByArrival(true);
+    context.remark(Remark::Kind::Copy, copy,
+                   copy.getTma() ? "by TMA"
+                                 : concat(async ? "by cp.async, " : "through registers, ",
+                                          thread_run(copy, facts).elements * element_bytes(global), " bytes at a time"));
+  }
+  for (tile::StoreOp store : all_of_kind<tile::StoreOp>(launch)) {
+    store.setBySlabs(context.is_hopper() && slabs_for(store, launch.getThreads(), facts) &&
+                     is_written_once(view_of(store.getView()).getMemory(), launch));
+  }
+}
+
+}  // namespace tw::lowering

@@ -1,0 +1,204 @@
+// The one way in which loads run ahead.
+//
+// A ring has `depth` slots, each with a copy of some shared buffers and two mbarriers, `full` and `empty`. Extra
+// threads, the producer, run the same loops and branches as the rest but do nothing except compute addresses and copy:
+//
+//   producer                         the others
+//   ring_wait    (for `empty`)       ring_wait     (for `full`)
+//   copy ...                         gemm, load ...
+//   ring_commit  (arrive on `full`)  ring_release  (arrive on `empty`)
+//
+// Both sides move to the next slot at each `ring_wait`, and flip the parity that they wait for when they wrap around.
+// As both pass the same waits in the same order, the phases stay in step whatever the control flow: a loop with
+// fewer trips than slots, a guarded load and a persistent grid need no prologue and no special case.
+//
+// Copies that stand together share a ring. A copy stays with the computing threads if the producer could not know
+// its address, or if its buffer's contents must outlive the trip.
+#include "lowering/analysis/accesses.h"
+#include "lowering/analysis/slice.h"
+#include "lowering/analysis/views.h"
+#include "lowering/passes/passes.h"
+
+namespace tw::lowering {
+namespace {
+
+constexpr int warpgroup = 4 * warp_size;
+
+int stages_around(Operation* op) {
+  for (; op != nullptr; op = op->getParentOp()) {
+    if (const auto stages = op->getAttrOfType<mlir::IntegerAttr>(stages_attribute)) return static_cast<int>(stages.getInt());
+  }
+  return 0;
+}
+
+/// Whether the producer can find this view by itself, and may read it early.
+bool can_run_ahead(Operation* op, Value view) {
+  const tile::LaunchOp launch = launch_of(op);
+  if (is_shared(view) || is_written(view_of(view).getMemory(), launch)) return false;
+  Slice needed;
+  needed.add(view);
+  needed.add(op->getParentOp());
+  return llvm::all_of(needed.ops(), [&](Operation* step) {
+    if (auto read = dyn_cast<tile::ReadOp>(step)) return !is_shared(read.getMemory()) && !is_written(read.getMemory(), launch);
+    return llvm::none_of(step->getOperands().take_front(isa<scf::ForOp>(step) ? 0 : step->getNumOperands()), is_fragment);
+  });
+}
+
+/// In a pipelined loop, loads into fragments go through shared buffers so that they too can run ahead.
+void stage_loads(tile::LaunchOp launch) {
+  Facts facts;
+  for (tile::LoadOp load : all_of_kind<tile::LoadOp>(launch)) {
+    const Value view = load.getView();
+    if (stages_around(load) < 2 || !can_run_ahead(load, view)) continue;
+    // The producer would have to move these through its own few registers.
+    if (widest_run(view_of(view), facts).elements * element_bytes(view) < 4 && elements_of(view) > 256) continue;
+    TileBuilder b(load);
+    const Value staged = b.whole(b.alloc_like(view, name_of_memory(view_of(view).getMemory())));
+    b.make<tile::CopyOp>(view, staged);
+    load.getViewMutable().assign(staged);
+  }
+}
+
+bool only_computes_addresses(Operation* op) {
+  auto read = dyn_cast<tile::ReadOp>(op);
+  return read ? !is_shared(read.getMemory()) : isa<tile::ConstantOp, tile::ComputeOp, tile::ViewOp, scf::YieldOp>(op);
+}
+
+/// Copies that could fill a ring together.
+struct Group {
+  SmallVector<Operation*> statements;  ///< Copies, and branches between copies, all in one block.
+  llvm::MapVector<Value, SmallVector<tile::CopyOp>> copies;
+};
+
+class RingFormer {
+ public:
+  RingFormer(tile::LaunchOp launch, const PassContext& context) : launch_(launch), context_(context) {}
+
+  void visit(Block& block) {
+    Group group;
+    for (Operation* op : llvm::to_vector(llvm::make_pointer_range(block))) {
+      if (is_fill(op)) {
+        group.statements.push_back(op);
+        op->walk([&](tile::CopyOp copy) { group.copies[buffer_of(copy.getDestination())].push_back(copy); });
+      } else if (!only_computes_addresses(op) && !isa<tile::AllocOp, tile::LoadOp, tile::MapOp>(op)) {
+        close(std::exchange(group, {}));
+        visit_inside(op);
+      }
+    }
+    close(std::move(group));
+  }
+
+  [[nodiscard]] bool formed_any() const { return formed_any_; }
+
+ private:
+  void visit_inside(Operation* op) {
+    for (mlir::Region& region : op->getRegions()) {
+      if (!region.empty()) visit(region.front());
+    }
+  }
+
+  bool is_fill(Operation* op) {
+    if (auto copy = dyn_cast<tile::CopyOp>(op)) {
+      const bool worthwhile = stages_around(op) >= 2 || (context_.is_hopper() && has_gemm_);
+      return worthwhile && can_run_ahead(op, copy.getSource());
+    }
+    auto branch = dyn_cast<scf::IfOp>(op);
+    if (!branch || branch.getNumResults() > 0 || branch.elseBlock() == nullptr) return false;
+    return llvm::all_of(branch->getRegions(), [&](mlir::Region& side) {
+      return !side.getOps<tile::CopyOp>().empty() &&
+             llvm::all_of(side.front(), [&](Operation& inner) { return only_computes_addresses(&inner) || is_fill(&inner); });
+    });
+  }
+
+  /// How many elements of the buffer these statements write on every path.
+  static int written(ArrayRef<Operation*> statements, Value buffer) {
+    int elements = 0;
+    for (Operation* op : statements) {
+      if (auto branch = dyn_cast<scf::IfOp>(op)) {
+        const auto side = [&](Block* block) { return written(llvm::to_vector(llvm::make_pointer_range(*block)), buffer); };
+        if (std::min(side(branch.thenBlock()), side(branch.elseBlock())) == elements_of(buffer)) return elements_of(buffer);
+      } else if (auto copy = dyn_cast<tile::CopyOp>(op); copy && buffer_of(copy.getDestination()) == buffer.getDefiningOp()) {
+        elements += elements_of(copy.getDestination());
+      }
+    }
+    return elements;
+  }
+
+  /// Why the buffer cannot have a new slot for each pass through the group, or null.
+  const char* obstacle(const Group& group, Value buffer, ArrayRef<tile::CopyOp> copies) {
+    Block* block = group.statements.front()->getBlock();
+    Operation* last_copy = block->findAncestorOpInBlock(*copies.back());
+    for (const MemoryAccess& access : accesses_to(buffer, launch_)) {
+      auto copy = dyn_cast<tile::CopyOp>(access.op);
+      if (copy && llvm::is_contained(copies, copy)) continue;
+      Operation* statement = block->findAncestorOpInBlock(*access.op);
+      if (statement == nullptr || !last_copy->isBeforeInBlock(statement)) return "it is also used before the copy or outside its body";
+      if (copy && access.writes) return "a later copy fills it again";
+    }
+    for (tile::CopyOp copy : copies) {
+      for (tile::CopyOp other : copies) {
+        if (copy != other && !scf::insideMutuallyExclusiveBranches(copy, other) &&
+            !are_disjoint(view_of(copy.getDestination()), view_of(other.getDestination()))) {
+          return "its copies may overlap";
+        }
+      }
+    }
+    const bool is_fresh = buffer.getParentBlock() == block;
+    return is_fresh || written(group.statements, buffer) == elements_of(buffer) ? nullptr : "part of it is kept from earlier";
+  }
+
+  void close(Group group) {
+    SmallVector<Operation*> uses;
+    SmallVector<tile::AllocOp> buffers;
+    for (const auto& [buffer, copies] : group.copies) {
+      if (const char* reason = obstacle(group, buffer, copies)) {
+        context_.remark(Remark::Kind::Ring, copies.front(), concat("'", name_of_memory(buffer), "' is not loaded ahead: ", reason));
+        continue;
+      }
+      buffers.push_back(buffer.getDefiningOp<tile::AllocOp>());
+      for (const MemoryAccess& access : accesses_to(buffer, launch_)) {
+        uses.push_back(group.statements.front()->getBlock()->findAncestorOpInBlock(*access.op));
+      }
+    }
+    if (buffers.empty()) return;
+
+    Operation* first = group.statements.front();
+    const int depth = std::max(1, stages_around(first));
+    TileBuilder b(OpBuilder::atBlockBegin(&launch_.getMain().front()), first->getLoc());
+    const Value ring = b.make<tile::RingOp>(b.getIndexType(), depth);
+    for (tile::AllocOp buffer : buffers) buffer.getRingMutable().assign(ring);
+    // The release comes first here, so that the commit lands before it where both follow the same statement.
+    uses.push_back(group.statements.back());
+    b.setInsertionPointAfter(*llvm::max_element(uses, [](Operation* x, Operation* y) { return x->isBeforeInBlock(y); }));
+    b.make<tile::RingReleaseOp>(ring, Value());
+    b.setInsertionPointAfter(group.statements.back());
+    b.make<tile::RingCommitOp>(ring);
+    b.setInsertionPoint(first);
+    b.make<tile::RingWaitOp>(ring);
+    formed_any_ = true;
+    const auto names = llvm::map_to_vector(buffers, [](tile::AllocOp buffer) { return buffer.getName().str(); });
+    context_.remark(Remark::Kind::Ring, first, concat("the producer fills a ring of ", depth, " with '", join(names, "', '"), "'"));
+  }
+
+  tile::LaunchOp launch_;
+  const PassContext& context_;
+  bool has_gemm_ = !all_of_kind<tile::GemmOp>(launch_).empty();
+  bool formed_any_ = false;
+};
+
+}  // namespace
+
+void form_rings(tile::LaunchOp launch, const PassContext& context) {
+  const int threads = launch.getThreads();
+  if (threads + warp_size > 1024) return;
+  stage_loads(launch);
+  RingFormer former(launch, context);
+  former.visit(launch.getMain().front());
+  if (!former.formed_any()) return;
+  // Registers are handed out in warpgroups, so beside whole ones a fourth producer warp costs no more than the first.
+  const bool whole = threads % warpgroup == 0 && !all_of_kind<tile::GemmOp>(launch).empty();
+  launch.setProducerThreads(whole ? warpgroup : warp_size);
+  launch.setLoaders(context.is_hopper() ? warp_size : launch.getProducerThreads());
+}
+
+}  // namespace tw::lowering

@@ -1,0 +1,176 @@
+// Layout inference never fails. It pins what the tensor cores and the user fix, and lets layouts spread from
+// fragment to fragment along the heaviest links first. What none reaches starts from a layout that suits memory.
+// Then each op gets its operands as it needs them: see passes/conversions.h.
+#include <queue>
+
+#include "lowering/analysis/views.h"
+#include "lowering/passes/conversions.h"
+
+namespace tw::lowering {
+namespace {
+
+/// If `from` has a layout, `to` would best have the one that `derive` makes of it.
+struct Link {
+  Value from;
+  Value to;
+  std::function<Distribution(const Distribution&)> derive;
+  std::int64_t weight = 0;
+};
+
+/// A loop's result is its body's argument under another name.
+Value canonical(Value value) {
+  auto loop = value.getDefiningOp<scf::ForOp>();
+  return loop ? loop.getTiedLoopRegionIterArg(loop.getTiedLoopInit(cast<mlir::OpResult>(value))) : value;
+}
+
+Distribution accumulator_of(tile::GemmOp gemm) {
+  return Distribution::accumulator(shape_of(gemm), gemm.getWarpRows(), gemm.getWarpColumns());
+}
+Distribution left_of(tile::GemmOp gemm) { return Distribution::accumulator(shape_of(gemm.getA()), gemm.getWarpRows(), 1); }
+Distribution right_of(tile::GemmOp gemm) {
+  return Distribution::right_operand(shape_of(gemm.getB()), gemm.getWarpRows(), gemm.getWarpColumns());
+}
+
+class Inference {
+ public:
+  explicit Inference(tile::LaunchOp launch) : threads_(launch.getThreads()) {
+    launch.walk<mlir::WalkOrder::PreOrder>([&](Operation* op) { collect(op); });
+  }
+
+  void run() {
+    for (const auto& [value, layout] : pinned_) assign(value, layout);
+    spread();
+    // Large tiles set the pattern, and among them those that touch memory in the narrowest elements.
+    llvm::stable_sort(fragments_, [&](Value a, Value b) {
+      const auto key = [&](Value v) { return std::tuple(-rank_of(v), -elements_of(v), !memory_side(v), element_bytes(v)); };
+      return key(a) < key(b);
+    });
+    for (const Value value : fragments_) {
+      if (layouts_.contains(canonical(value))) continue;
+      assign(canonical(value), for_memory(value));
+      spread();
+    }
+    for (const Value value : fragments_) set_layout(value, layouts_.at(canonical(value)));
+  }
+
+ private:
+  void link(Operation* op, Value from, Value to, std::function<Distribution(const Distribution&)> derive) {
+    if (!is_fragment(from) || !is_fragment(to)) return;
+    std::int64_t weight = std::min(elements_of(from) * element_bytes(from), elements_of(to) * element_bytes(to));
+    for (int depth = 0; depth < 8 && (op = op->getParentOfType<scf::ForOp>()) != nullptr; ++depth) weight *= 8;
+    outgoing_[canonical(from)].push_back(static_cast<int>(links_.size()));
+    links_.push_back({canonical(from), canonical(to), std::move(derive), weight});
+  }
+
+  void tie(Operation* op, Value a, Value b) {
+    link(op, a, b, std::identity());
+    link(op, b, a, std::identity());
+  }
+
+  void collect(tile::MapOp map) {
+    const Value result = map.getResult();
+    if (const auto stated = map.getStated()) pinned_.emplace_back(result, Distribution::parse(*stated).value_or(Distribution()));
+    for (const auto [index, input] : llvm::enumerate(map.getInputs())) {
+      const Point axes = use_of(map, static_cast<int>(index)).axes;
+      const Point shape = shape_of(result);
+      const auto project = [axes](const Distribution& layout) { return layout.projected(axes); };
+      if (rank_of(input) == rank_of(result)) {
+        link(map, input, result, [=](const Distribution& layout) { return project(layout).trimmed(shape); });
+      }
+      if (shape_of(input) == Point{shape[axes[0]], axes[1] < 0 ? 1 : shape[axes[1]]}) link(map, result, input, project);
+    }
+  }
+
+  void collect(Operation* op) {
+    llvm::copy_if(op->getResults(), std::back_inserter(fragments_), is_fragment);
+    llvm::TypeSwitch<Operation*>(op)
+        .Case([&](tile::MapOp map) { collect(map); })
+        .Case([&](tile::ReduceOp reduce) {
+          link(op, reduce.getSource(), reduce, [kept = 1 - reduce.getAxis()](const Distribution& layout) {
+            return layout.projected({kept, -1});
+          });
+        })
+        .Case([&](tile::GemmOp gemm) {
+          pinned_.emplace_back(gemm, accumulator_of(gemm));
+          if (gemm.getAccumulator()) tie(op, gemm, gemm.getAccumulator());
+          link(op, gemm, gemm.getA(), [=](const Distribution&) { return left_of(gemm); });
+          link(op, gemm, gemm.getB(), [=](const Distribution&) { return right_of(gemm); });
+        })
+        .Case([&](scf::ForOp loop) {
+          llvm::copy_if(loop.getRegionIterArgs(), std::back_inserter(fragments_), is_fragment);
+          for (const auto [initial, carried] : llvm::zip(loop.getInitArgs(), loop.getResults())) tie(op, initial, carried);
+        })
+        .Case([&](scf::YieldOp yield) {
+          for (const auto [value, result] : llvm::zip(yield.getOperands(), op->getParentOp()->getResults())) tie(op, value, result);
+        });
+  }
+
+  void assign(Value value, const Distribution& layout) {
+    if (!layouts_.try_emplace(value, layout).second) return;
+    for (const int index : outgoing_.lookup(value)) ready_.emplace(links_[index].weight, -index);
+  }
+
+  void spread() {
+    while (!ready_.empty()) {
+      const Link& link = links_[-ready_.top().second];
+      ready_.pop();
+      if (!layouts_.contains(link.to)) assign(link.to, link.derive(layouts_.at(link.from)));
+    }
+  }
+
+  /// The view that this fragment is loaded from or stored to, if any.
+  static tile::ViewOp memory_side(Value value) {
+    if (auto load = value.getDefiningOp<tile::LoadOp>()) return view_of(load.getView());
+    for (Operation* user : value.getUsers()) {
+      if (auto store = dyn_cast<tile::StoreOp>(user)) return view_of(store.getView());
+    }
+    return nullptr;
+  }
+
+  Distribution for_memory(Value value) {
+    const tile::ViewOp view = memory_side(value);
+    Run run = view ? widest_run(view, facts_) : Run{rank_of(value) - 1, 1};
+    // Narrower vectors are better than idle threads.
+    while (run.elements * element_bytes(value) > 4 && elements_of(value) * 2 <= run.elements * threads_) run.elements /= 2;
+    return Distribution::blocked(shape_of(value), run.axis, run.elements, threads_);
+  }
+
+  int threads_;
+  Facts facts_;
+  Values fragments_;
+  std::vector<std::pair<Value, Distribution>> pinned_;
+  std::vector<Link> links_;
+  DenseMap<Value, SmallVector<int>> outgoing_;
+  DenseMap<Value, Distribution> layouts_;
+  std::priority_queue<std::pair<std::int64_t, int>> ready_;
+};
+
+void reconcile(Operation* op, Conversions& conversions) {
+  llvm::TypeSwitch<Operation*>(op)
+      .Case([&](tile::MapOp map) { conversions.fit_inputs(map); })
+      .Case([&](tile::ReduceOp reduce) {
+        if (is_fragment(reduce)) set_layout(reduce, layout_of(reduce.getSource()).projected({1 - reduce.getAxis(), -1}));
+      })
+      .Case([&](tile::GemmOp gemm) {
+        conversions.require(gemm.getAMutable(), left_of(gemm));
+        conversions.require(gemm.getBMutable(), right_of(gemm));
+        if (gemm.getAccumulator()) conversions.require(op->getOpOperand(2), accumulator_of(gemm));
+      })
+      .Case<scf::ForOp, scf::YieldOp>([&](auto) {
+        Operation* control = isa<scf::YieldOp>(op) ? op->getParentOp() : op;
+        for (auto [operand, result] : llvm::zip(op->getOpOperands().take_back(control->getNumResults()), control->getResults())) {
+          if (is_fragment(result)) conversions.require(operand, layout_of(result));
+        }
+      });
+}
+
+}  // namespace
+
+void infer_layouts(tile::LaunchOp launch, const PassContext& context) {
+  Inference(launch).run();
+  Conversions conversions(context);
+  for (Operation* op : all_of_kind<Operation*>(launch)) reconcile(op, conversions);
+  simplify(launch, context);
+}
+
+}  // namespace tw::lowering

@@ -1,0 +1,136 @@
+#include "lowering/analysis/accesses.h"
+#include "lowering/passes/passes.h"
+
+namespace tw::lowering {
+namespace {
+
+bool is_async_gemm(Operation* op) { return isa<tile::GemmOp>(op) && cast<tile::GemmOp>(op).getAsync(); }
+
+/// Whether `next` adds onto this gemm's result in place, which needs no wait.
+bool continues(Operation* next, Value result) {
+  return is_async_gemm(next) && cast<tile::GemmOp>(next).getAccumulator() == result && result.hasOneUse();
+}
+
+bool reads_ring(tile::GemmOp gemm, Value ring) {
+  return llvm::any_of(accesses_in(gemm), [&](MemoryAccess read) { return buffer_of(read.view).getRing() == ring; });
+}
+
+/// Makes the later users of these values take them from a wait.
+void wait_for(TileBuilder b, ValueRange running, int pending) {
+  auto wait = b.make<tile::GemmWaitOp>(running.getTypes(), running, pending);
+  for (auto [before, after] : llvm::zip(Values(running), wait.getResults())) before.replaceAllUsesExcept(after, wait);
+}
+
+/// In a loop that only multiplies what rings bring, each trip waits for the trip before and releases that one's
+/// slots, so that the tensor cores always have work queued.
+bool overlap_trips(scf::ForOp loop) {
+  SmallVector<tile::GemmOp> gemms;
+  SmallVector<tile::RingReleaseOp> releases;
+  for (Operation& op : loop.getBody()->without_terminator()) {
+    if (is_async_gemm(&op)) {
+      gemms.push_back(cast<tile::GemmOp>(op));
+    } else if (auto release = dyn_cast<tile::RingReleaseOp>(op)) {
+      if (release.getRing().getDefiningOp<tile::RingOp>().getDepth() < 2) return false;
+      releases.push_back(release);
+    } else {
+      const auto is_other_work = [](Operation* inner) {
+        auto copy = dyn_cast<tile::CopyOp>(inner);
+        const bool works = copy ? !ring_filled_by(copy) : llvm::any_of(inner->getOperands(), is_fragment);
+        return works || isa<scf::ForOp, tile::LoadOp, tile::MapOp, tile::GemmOp>(inner);
+      };
+      if (llvm::any_of(all_of_kind<Operation*>(&op), is_other_work)) return false;
+    }
+  }
+  Values sums;
+  std::size_t chained = 0;
+  for (auto [value, next, result] : llvm::zip(loop.getRegionIterArgs(), loop.getYieldedValues(), loop.getResults())) {
+    if (!is_fragment(value)) continue;
+    Value sum = value;
+    for (; sum.hasOneUse() && continues(*sum.user_begin(), sum); ++chained) sum = sum.user_begin()->getResult(0);
+    if (sum != next || !sum.hasOneUse()) return false;
+    sums.push_back(result);
+  }
+  if (gemms.empty() || chained != gemms.size() || llvm::any_of(gemms, [](tile::GemmOp gemm) { return is_fragment(gemm.getA()); })) {
+    return false;
+  }
+
+  for (tile::GemmOp gemm : gemms) gemm.setChained(true);
+  TileBuilder inside(loop.getBody()->getTerminator());
+  inside.location = gemms.back().getLoc();
+  wait_for(inside, {}, static_cast<int>(gemms.size()));
+  TileBuilder after = inside;
+  after.setInsertionPointAfter(loop);
+  wait_for(after, sums, 0);
+  for (tile::RingReleaseOp release : releases) {
+    const Value begin = loop.getLowerBound();
+    inside.make<tile::RingReleaseOp>(release.getRing(), inside.compute(ScalarOp::Less, {begin, loop.getInductionVar()}), true);
+    after.make<tile::RingReleaseOp>(release.getRing(), after.compute(ScalarOp::Less, {begin, loop.getUpperBound()}));
+    release.erase();
+  }
+  return true;
+}
+
+/// The gemms of one block that have not been waited for, oldest first.
+class InFlight {
+ public:
+  void visit(Block& block) {
+    for (Operation* op : llvm::to_vector(llvm::make_pointer_range(block))) {
+      if (auto release = dyn_cast<tile::RingReleaseOp>(op); release && is_read(release.getRing())) {
+        held_.push_back(release);
+        continue;
+      }
+      std::size_t needed = gemms_.size();
+      while (needed > 0 && !must_wait(op, gemms_[needed - 1])) --needed;
+      retire(needed, TileBuilder(op));
+      if (is_async_gemm(op)) {
+        auto gemm = cast<tile::GemmOp>(op);
+        gemm.setChained(llvm::any_of(gemms_, [&](tile::GemmOp earlier) { return continues(op, earlier); }));
+        gemms_.push_back(gemm);
+      }
+      if (isa<tile::MapOp>(op) || (isa<scf::ForOp>(op) && overlap_trips(cast<scf::ForOp>(op)))) continue;
+      for (mlir::Region& region : op->getRegions()) {
+        if (!region.empty()) InFlight().visit(region.front());
+      }
+    }
+    if (!gemms_.empty()) retire(gemms_.size(), TileBuilder(OpBuilder::atBlockEnd(&block), gemms_.back().getLoc()));
+  }
+
+ private:
+  bool is_read(Value ring) {
+    return llvm::any_of(gemms_, [&](tile::GemmOp gemm) { return reads_ring(gemm, ring); });
+  }
+
+  static bool must_wait(Operation* op, tile::GemmOp gemm) {
+    if (isa<scf::YieldOp, scf::ForOp>(op)) return true;
+    if (continues(op, gemm)) return false;
+    if (llvm::any_of(gemm->getUsers(), [&](Operation* user) { return op->isAncestor(user); })) return true;
+    if (isa<scf::IfOp>(op) && llvm::any_of(all_of_kind<Operation*>(op), is_async_gemm)) return true;
+    return llvm::any_of(accesses_in(op), [&](const MemoryAccess& access) {
+      return access.writes && llvm::any_of(accesses_in(gemm), [&](const MemoryAccess& read) { return may_overlap(access, read); });
+    });
+  }
+
+  void retire(std::size_t count, TileBuilder b) {
+    if (count == 0) return;
+    Values results;
+    for (tile::GemmOp gemm : ArrayRef(gemms_).take_front(count)) {
+      if (llvm::none_of(gemms_, [&](tile::GemmOp later) { return continues(later, gemm); })) results.push_back(gemm);
+    }
+    gemms_.erase(gemms_.begin(), gemms_.begin() + static_cast<std::ptrdiff_t>(count));
+    wait_for(b, results, static_cast<int>(gemms_.size()));
+    llvm::erase_if(held_, [&](tile::RingReleaseOp release) {
+      if (is_read(release.getRing())) return false;
+      release->moveBefore(b.getInsertionBlock(), b.getInsertionPoint());
+      return true;
+    });
+  }
+
+  SmallVector<tile::GemmOp> gemms_;
+  SmallVector<tile::RingReleaseOp> held_;
+};
+
+}  // namespace
+
+void insert_waits(tile::LaunchOp launch, const PassContext&) { InFlight().visit(launch.getMain().front()); }
+
+}  // namespace tw::lowering

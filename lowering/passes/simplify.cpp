@@ -1,0 +1,41 @@
+#include <mlir/IR/Dominance.h>
+#include <mlir/Transforms/CSE.h>
+
+#include "lowering/analysis/slice.h"
+#include "lowering/passes/passes.h"
+
+namespace tw::lowering {
+namespace {
+
+bool is_zero(Value fragment) {
+  auto map = fragment.getDefiningOp<tile::MapOp>();
+  if (!map) return false;
+  auto element = map.getBody()->getTerminator()->getOperand(0).getDefiningOp<tile::ConstantOp>();
+  return element && element.getValue().isZero();
+}
+
+/// An expression that names one tile twice loads it once.
+void merge_loads(tile::MapOp map) {
+  for (const auto [index, input] : llvm::enumerate(map.getInputs())) {
+    auto load = input.getDefiningOp<tile::LoadOp>();
+    if (!load || !input.hasOneUse()) continue;
+    for (Operation* op = load->getPrevNode(); op != nullptr && isa<tile::LoadOp, tile::ViewOp>(op); op = op->getPrevNode()) {
+      if (isa<tile::LoadOp>(op) && op->getOperand(0) == load.getView()) map.setOperand(index, op->getResult(0));
+    }
+  }
+}
+
+}  // namespace
+
+void simplify(tile::LaunchOp launch, const PassContext&) {
+  mlir::IRRewriter rewriter(launch);
+  mlir::DominanceInfo dominance;
+  mlir::eliminateCommonSubExpressions(rewriter, dominance, launch);
+  launch.walk(merge_loads);
+  launch.walk([](tile::GemmOp gemm) {
+    if (gemm.getAccumulator() && is_zero(gemm.getAccumulator())) gemm.getAccumulatorMutable().clear();
+  });
+  erase_dead_code(launch.getMain());
+}
+
+}  // namespace tw::lowering

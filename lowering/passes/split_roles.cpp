@@ -1,0 +1,48 @@
+#include "lowering/analysis/accesses.h"
+#include "lowering/analysis/slice.h"
+#include "lowering/passes/passes.h"
+
+namespace tw::lowering {
+namespace {
+
+bool is_the_producers(Operation* op) {
+  auto copy = dyn_cast<tile::CopyOp>(op);
+  return copy ? ring_filled_by(copy) != nullptr : isa<tile::RingCommitOp>(op);
+}
+
+/// What threads have stored needs a fence before TMA or wgmma touches it. The waiting side does that, as cp.async
+/// lands only after the producer has moved on.
+void fence_after_waits(tile::LaunchOp launch) {
+  DenseSet<Value> rings;
+  for (tile::CopyOp copy : all_of_kind<tile::CopyOp>(launch)) {
+    if (!ring_filled_by(copy) || copy.getTma()) continue;
+    const auto accesses = accesses_to(buffer_of(copy.getDestination()), launch);
+    if (llvm::any_of(accesses, [](const MemoryAccess& access) { return access.async; })) rings.insert(ring_filled_by(copy));
+  }
+  for (tile::RingWaitOp wait : all_of_kind<tile::RingWaitOp>(launch)) {
+    TileBuilder b(wait);
+    b.setInsertionPointAfter(wait);
+    if (rings.contains(wait.getRing())) b.make<tile::FenceOp>();
+  }
+}
+
+}  // namespace
+
+void split_roles(tile::LaunchOp launch, const PassContext&) {
+  if (launch.getProducerThreads() == 0) return;
+  fence_after_waits(launch);
+  mlir::IRMapping mapping;
+  launch.getMain().cloneInto(&launch.getProducer(), mapping);
+  Slice producer;
+  launch.getProducer().walk([&](Operation* op) {
+    if (is_the_producers(op) || isa<tile::RingWaitOp>(op)) producer.add(op);
+  });
+  producer.erase_the_rest(launch.getProducer());
+
+  launch.getMain().walk([](Operation* op) {
+    if (is_the_producers(op)) op->erase();
+  });
+  erase_dead_code(launch.getMain());
+}
+
+}  // namespace tw::lowering

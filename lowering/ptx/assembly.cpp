@@ -1,0 +1,195 @@
+#include "lowering/ptx/assembly.h"
+
+namespace tw::lowering {
+namespace {
+
+using namespace code;
+using std::to_string;
+
+const char* mnemonic_of(AluOp op, Type type) {
+  switch (op) {
+    case AluOp::Div: return type == Type::F32 ? "div.full.f32" : "div.s32";
+    case AluOp::Rem: return "rem.s32";
+    case AluOp::Exp2: return "ex2.approx.ftz.f32";
+    case AluOp::Log2: return "lg2.approx.ftz.f32";
+    case AluOp::Reciprocal: return "rcp.approx.ftz.f32";
+    case AluOp::Sqrt: return "sqrt.approx.ftz.f32";
+    case AluOp::Rsqrt: return "rsqrt.approx.ftz.f32";
+    case AluOp::Sin: return "sin.approx.ftz.f32";
+    case AluOp::Cos: return "cos.approx.ftz.f32";
+    case AluOp::PackBf16: return "cvt.rn.bf16x2.f32";
+    case AluOp::PackF16: return "cvt.rn.f16x2.f32";
+    default: return nullptr;
+  }
+}
+
+const char* text_of(SignalKind kind) {
+  switch (kind) {
+    case SignalKind::WgmmaFence: return "wgmma.fence.sync.aligned";
+    case SignalKind::WgmmaCommit: return "wgmma.commit_group.sync.aligned";
+    case SignalKind::WarpSync: return "bar.warp.sync 0xffffffff";
+    case SignalKind::ClusterSync: return "barrier.cluster.arrive;\n\tbarrier.cluster.wait";
+    case SignalKind::ProxyFence: return "fence.proxy.async.shared::cta";
+    case SignalKind::MbarrierInitFence: return "fence.mbarrier_init.release.cluster";
+    case SignalKind::AsyncCopyWait: return "cp.async.wait_all";
+    case SignalKind::BulkCommit: return "cp.async.bulk.commit_group";
+    case SignalKind::WaitForPrevious: return "griddepcontrol.wait";
+    case SignalKind::LaunchNext: break;
+  }
+  return "griddepcontrol.launch_dependents";
+}
+
+std::string width_of(int bytes) { return bytes == 2 ? ".u16" : (bytes == 4 ? ".b32" : ".v" + to_string(bytes / 4) + ".b32"); }
+const char* space_of(Space space) { return space == Space::Global ? ".global" : ".shared"; }
+
+class Writer {
+ public:
+  Writer(const Instruction& instruction, const Function& function, Arch arch)
+      : instruction_(instruction), function_(function), arch_(arch) {}
+
+  std::optional<Assembly> run() && {
+    std::visit([&](const auto& what) { write(what); }, instruction_.what);
+    return done_ ? std::optional(std::move(result_)) : std::nullopt;
+  }
+
+ private:
+  // Outputs must be named before any input.
+  std::string out(Reg reg) {
+    result_.outputs.push_back(reg);
+    return "$" + to_string(result_.outputs.size() - 1);
+  }
+  std::string in(Reg reg) {
+    result_.inputs.push_back(reg);
+    return "$" + to_string(result_.outputs.size() + result_.inputs.size() - 1);
+  }
+  std::string list(const Regs& regs, std::string (Writer::*name)(Reg)) {
+    std::string text;
+    for (const Reg reg : regs) text += (text.empty() ? "{" : ", ") + (this->*name)(reg);
+    return text + "}";
+  }
+  std::string outs(const Regs& regs) { return list(regs, &Writer::out); }
+  std::string ins(const Regs& regs) { return list(regs, &Writer::in); }
+  std::string at(Address address) { return "[" + in(address.base) + (address.offset == 0 ? "" : "+" + to_string(address.offset)) + "]"; }
+  std::string guard() { return instruction_.predicate == none ? "" : "@" + in(instruction_.predicate) + " "; }
+
+  /// The parts are a braced list, so they are made in order.
+  void emit(std::initializer_list<std::string> parts) {
+    for (const std::string& part : parts) result_.text += part;
+    done_ = true;
+  }
+
+  std::string tensor_at(int parameter, const Regs& coordinates) {
+    const std::string place = ins(coordinates);
+    result_.tensor_map = parameter;
+    return "[$" + to_string(result_.inputs.size()) + ", " + place + "]";
+  }
+
+  void write(const auto&) {}
+
+  void write(const Alu& op) {
+    const Type type = function_.registers[op.result];
+    const bool truncates = op.op == AluOp::Convert && function_.registers[op.operands[0]] == Type::F32;
+    const char* mnemonic = truncates ? "cvt.rzi.s32.f32" : mnemonic_of(op.op, type);
+    if (mnemonic == nullptr) return;
+    result_.pure = true;
+    emit({mnemonic, " ", out(op.result)});
+    // cvt takes the high half first.
+    const bool packs = op.op == AluOp::PackBf16 || op.op == AluOp::PackF16;
+    for (const Reg operand : packs ? Regs{op.operands[1], op.operands[0]} : op.operands) emit({", ", in(operand)});
+    emit({";"});
+  }
+
+  void write(const Pin& op) {
+    result_ = {.outputs = op.results, .inputs = op.operands, .in_place = true};
+    done_ = true;
+  }
+
+  void write(const Load& op) {
+    const std::string words = outs(op.results);
+    for (std::size_t i = 0; instruction_.predicate != none && i < op.results.size(); ++i) {
+      emit({"mov.b32 $", to_string(i), ", ", to_string(op.fill), ";\n\t"});
+    }
+    emit({guard(), "ld", space_of(op.space), op.streaming ? ".L1::no_allocate" : "", width_of(op.bytes), " ", words, ", ", at(op.address), ";"});
+  }
+  void write(const Store& op) { emit({guard(), "st", space_of(op.space), width_of(op.bytes), " ", at(op.address), ", ", ins(op.values), ";"}); }
+  void write(const AtomicAdd& op) {
+    emit({guard(), "red.global.add", op.type == DType::F32 ? ".f32 " : ".s32 ", at(op.address), ", ", in(op.value), ";"});
+  }
+  void write(const Shuffle& op) {
+    emit({"shfl.sync", op.mode == ShuffleMode::Butterfly ? ".bfly" : ".idx", ".b32 ", out(op.result), ", ", in(op.value), ", ",
+          in(op.lane), ", 31, -1;"});
+  }
+  void write(const LoadMatrix& op) {
+    emit({"ldmatrix.sync.aligned.m8n8.x", to_string(op.results.size()), op.transposed ? ".trans" : "", ".shared.b16 ",
+          outs(op.results), ", ", at(op.address), ";"});
+  }
+  void write(const StoreMatrix& op) {
+    emit({"stmatrix.sync.aligned.m8n8.x", to_string(op.values.size()), op.transposed ? ".trans" : "", ".shared.b16 ",
+          at(op.address), ", ", ins(op.values), ";"});
+  }
+  void write(const Mma& op) {
+    const std::string type = "." + std::string(name_of(op.type));
+    emit({"mma.sync.aligned.m16n8k16.row.col.f32", type, type, ".f32 ", outs(op.d), ", ", ins(op.a), ", ", ins(op.b), ", ", ins(op.c), ";"});
+  }
+  void write(const Wgmma& op) {
+    const std::string type = "." + std::string(name_of(op.type));
+    emit({"wgmma.mma_async.sync.aligned.m64n", to_string(2 * op.d.size()), "k16.f32", type, type, " ", outs(op.d), ", "});
+    result_.inputs = op.c;
+    result_.in_place = !op.c.empty();
+    const bool described = op.a.size() == 1;
+    emit({described ? in(op.a[0]) : ins(op.a), ", ", in(op.b), op.c.empty() ? ", 0" : ", 1", ", 1, 1",
+          described ? (op.transpose_a ? ", 1" : ", 0") : "", op.transpose_b ? ", 1;" : ", 0;"});
+  }
+  void write(const Signal& op) { emit({guard(), text_of(op.kind), ";"}); }
+  void write(const WgmmaWait& op) { emit({"wgmma.wait_group.sync.aligned ", to_string(op.pending), ";"}); }
+  void write(const BulkWait& op) { emit({guard(), "cp.async.bulk.wait_group.read ", to_string(op.pending), ";"}); }
+  void write(const Barrier& op) { emit({"bar.sync ", to_string(op.id), ", ", to_string(op.threads), ";"}); }
+  void write(const SetRegisters& op) { emit({"setmaxnreg", op.increase ? ".inc" : ".dec", ".sync.aligned.u32 ", to_string(op.count), ";"}); }
+  void write(const MbarrierInit& op) { emit({guard(), "mbarrier.init.shared.b64 ", at(op.barrier), ", ", to_string(op.count), ";"}); }
+  void write(const MbarrierExpect& op) { emit({guard(), "mbarrier.expect_tx.shared.b64 ", at(op.barrier), ", ", to_string(op.bytes), ";"}); }
+  void write(const MbarrierArrive& op) {
+    if (op.rank == none) {
+      emit({guard(), "mbarrier.arrive.shared.b64 _, ", at(op.barrier), ";"});
+      return;
+    }
+    emit({"{\n\t.reg .b32 remote;\n\t", guard(), "mapa.shared::cluster.u32 remote, ", in(op.barrier.base), ", ", in(op.rank), ";\n\t",
+          guard(), "mbarrier.arrive.shared::cluster.b64 _, [remote+", to_string(op.barrier.offset), "];\n\t}"});
+  }
+  void write(const MbarrierWait& op) {
+    emit({"{\n\t.reg .pred done;\nagain:\n\tmbarrier", arch_ == Arch::sm_80 ? ".test_wait" : ".try_wait", ".parity.shared.b64 done, ",
+          at(op.barrier), ", ", in(op.parity), ";\n\t@!done bra again;\n\t}"});
+  }
+  void write(const AsyncCopy& op) {
+    const bool fills = op.inside != none;
+    if (fills) emit({"{\n\t.reg .pred outside;\n\tnot.pred outside, ", in(op.inside), ";\n\t"});
+    emit({guard(), "cp.async", op.bytes == 16 ? ".cg" : ".ca", ".shared.global ", at(op.destination), ", ", at(op.source), ", ",
+          to_string(op.bytes), fills ? ", outside;\n\t}" : ";"});
+  }
+  void write(const AsyncCopyArrive& op) { emit({guard(), "cp.async.mbarrier.arrive.noinc.shared.b64 ", at(op.barrier), ";"}); }
+  void write(const TensorLoad& op) {
+    const std::string barrier = at(op.barrier);
+    const bool multicast = op.multicast_mask != 0;
+    emit({guard(), "cp.async.bulk.tensor.", to_string(op.coordinates.size()), "d.shared::cluster.global.mbarrier::complete_tx::bytes",
+          multicast ? ".multicast::cluster " : " ", at(op.destination), ", ", tensor_at(op.parameter, op.coordinates), ", ", barrier,
+          multicast ? ", " + to_string(op.multicast_mask) : "", ";"});
+  }
+  void write(const TensorStore& op) {
+    const std::string source = at(op.source);
+    emit({guard(), "cp.async.bulk.tensor.", to_string(op.coordinates.size()), "d.global.shared::cta.bulk_group ",
+          tensor_at(op.parameter, op.coordinates), ", ", source, ";"});
+  }
+
+  const Instruction& instruction_;
+  const Function& function_;
+  Arch arch_;
+  Assembly result_;
+  bool done_ = false;
+};
+
+}  // namespace
+
+std::optional<Assembly> assembly_for(const Instruction& instruction, const Function& function, Arch arch) {
+  return Writer(instruction, function, arch).run();
+}
+
+}  // namespace tw::lowering

@@ -1,0 +1,290 @@
+#include "lowering/ptx/llvm_ir.h"
+
+#include <llvm/IR/DIBuilder.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/IR/Module.h>
+
+#include "lowering/ptx/assembly.h"
+
+namespace tw::lowering {
+namespace {
+
+using namespace code;
+using llvm::BasicBlock;
+using llvm::Value;
+
+constexpr unsigned global_space = 1;
+constexpr unsigned shared_space = 3;
+constexpr int tensor_map_bytes = 128;
+
+class FunctionBuilder {
+ public:
+  FunctionBuilder(const plan::Launch& launch, const Function& code, Arch arch, llvm::Module& module)
+      : launch_(launch), code_(code), arch_(arch), module_(module), b_(module.getContext()), values_(code.registers.size()) {
+    declare();
+  }
+
+  void add_line_table(llvm::DIBuilder& table, llvm::DIFile* unit) {
+    llvm::DISubprogram* scope = table.createFunction(unit, launch_.entry, launch_.entry, unit, 0, table.createSubroutineType({}), 0,
+                                                     llvm::DINode::FlagZero, llvm::DISubprogram::SPFlagDefinition);
+    function_->setSubprogram(scope);
+    for (const SourceLine& where : code_.lines) {
+      lines_.push_back(llvm::DILocation::get(b_.getContext(), where.line, 0, table.createLexicalBlockFile(scope, table.createFile(where.file, ""))));
+    }
+  }
+
+  void build() {
+    b_.SetInsertPoint(new_block());
+    prefetch_tensor_maps();
+    add(code_.body);
+    b_.CreateRetVoid();
+  }
+
+ private:
+  void declare() {
+    using Kind = plan::Parameter::Kind;
+    std::vector<llvm::Type*> types;
+    for (const plan::Parameter& parameter : launch_.parameters) {
+      const Kind kind = parameter.kind;
+      types.push_back(kind == Kind::TensorMap ? b_.getPtrTy() : type_of(kind == Kind::Scalar ? Type::F32 : (kind == Kind::Term ? Type::I32 : Type::I64)));
+    }
+    function_ = llvm::Function::Create(llvm::FunctionType::get(b_.getVoidTy(), types, false), llvm::Function::ExternalLinkage, launch_.entry, module_);
+    function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
+    function_->addFnAttr("nvvm.reqntid", std::to_string(launch_.threads));
+    function_->addFnAttr("nvvm.minctasm", std::to_string(code_.blocks_per_multiprocessor));
+    if (launch_.cluster > 1) function_->addFnAttr("nvvm.cluster_dim", std::to_string(launch_.cluster));
+    for (llvm::Argument& argument : function_->args()) {
+      if (!argument.getType()->isPointerTy()) continue;
+      llvm::AttrBuilder attributes(b_.getContext());
+      attributes.addByValAttr(llvm::ArrayType::get(b_.getInt8Ty(), tensor_map_bytes)).addAlignmentAttr(64).addAttribute("nvvm.grid_constant");
+      argument.addAttrs(attributes);
+    }
+  }
+
+  /// Otherwise the first use of each waits for it to come from memory.
+  void prefetch_tensor_maps() {
+    for (llvm::Argument& argument : function_->args()) {
+      if (!argument.getType()->isPointerTy()) continue;
+      Value* first = b_.CreateICmpEQ(b_.CreateIntrinsic(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x, {}), b_.getInt32(0));
+      call("@$0 prefetch.tensormap [$1];", "b,l", b_.getVoidTy(), {first, &argument}, false);
+    }
+  }
+
+  llvm::Type* type_of(Type type) {
+    return type == Type::F32 ? b_.getFloatTy() : b_.getIntNTy(type == Type::Pred ? 1 : (type == Type::I32 ? 32 : 64));
+  }
+  llvm::Type* type_of(Reg reg) { return type_of(code_.registers[reg]); }
+  [[nodiscard]] char constraint_of(Reg reg) const { return std::string_view("brlf")[static_cast<int>(code_.registers[reg])]; }
+  BasicBlock* new_block() { return BasicBlock::Create(b_.getContext(), "", function_); }
+  /// Blocks stand in the order that they are filled, so the PTX reads like the source.
+  void continue_in(BasicBlock* block) {
+    block->moveAfter(&function_->back());
+    b_.SetInsertPoint(block);
+  }
+
+  Value* call(llvm::StringRef text, llvm::StringRef constraints, llvm::Type* result, llvm::ArrayRef<Value*> inputs, bool pure) {
+    const auto types = llvm::map_to_vector(inputs, [](Value* input) { return input->getType(); });
+    llvm::CallInst* made = b_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(result, types, false), text, constraints, !pure), inputs);
+    made->setDoesNotThrow();
+    pure ? made->setDoesNotAccessMemory() : made->setConvergent();
+    return made;
+  }
+
+  void add(const Assembly& assembly) {
+    std::string constraints;
+    llvm::SmallVector<llvm::Type*> results;
+    llvm::SmallVector<Value*> inputs;
+    for (const Reg output : assembly.outputs) {
+      constraints += std::string(assembly.pure || assembly.in_place ? "=" : "=&") + constraint_of(output) + ',';
+      results.push_back(type_of(output));
+    }
+    for (const Reg input : assembly.inputs) {
+      const bool tied = assembly.in_place && inputs.size() < results.size();
+      constraints += (tied ? std::to_string(inputs.size()) : std::string(1, constraint_of(input))) + ',';
+      inputs.push_back(values_[input]);
+    }
+    if (assembly.tensor_map != none) {
+      constraints += "l,";
+      inputs.push_back(function_->getArg(assembly.tensor_map));
+    }
+    if (!constraints.empty()) constraints.pop_back();
+    llvm::Type* result = results.size() > 1 ? llvm::StructType::get(b_.getContext(), results) : (results.empty() ? b_.getVoidTy() : results[0]);
+    Value* made = call(assembly.text, constraints, result, inputs, assembly.pure);
+    for (unsigned i = 0; i < results.size(); ++i) values_[assembly.outputs[i]] = results.size() == 1 ? made : b_.CreateExtractValue(made, i);
+  }
+
+  void add(const Block& block) {
+    for (const Instruction& instruction : block) {
+      if (!lines_.empty() && instruction.line != none) b_.SetCurrentDebugLocation(lines_[instruction.line]);
+      if (const std::optional<Assembly> assembly = assembly_for(instruction, code_, arch_)) {
+        add(*assembly);
+      } else if (const auto* print = std::get_if<Print>(&instruction.what)) {
+        add_print(*print, instruction.predicate);
+      } else {
+        std::visit([&](const auto& what) { add_plain(what); }, instruction.what);
+      }
+    }
+  }
+
+  static void add_plain(const auto&) { throw Error(Error::Kind::Internal, "an instruction has no PTX"); }
+  void add_plain(const Parameter& op) { values_[op.result] = function_->getArg(op.index); }
+  void add_plain(const Alu& op) { values_[op.result] = arithmetic(op); }
+
+  void add_plain(const Constant& op) {
+    llvm::Type* type = type_of(op.result);
+    values_[op.result] = b_.CreateBitCast(b_.getIntN(type->getScalarSizeInBits(), op.bits), type);
+  }
+
+  void add_plain(const Special& op) {
+    namespace id = llvm::Intrinsic;
+    if (op.kind != SpecialKind::SharedBase) {
+      const bool of_block = op.kind == SpecialKind::BlockIndex;
+      values_[op.result] = b_.CreateIntrinsic(op.kind == SpecialKind::ThreadIndex ? id::nvvm_read_ptx_sreg_tid_x
+                                              : of_block ? id::nvvm_read_ptx_sreg_ctaid_x : id::nvvm_read_ptx_sreg_nctaid_x, {});
+      return;
+    }
+    llvm::Type* bytes = llvm::ArrayType::get(b_.getInt8Ty(), 0);
+    llvm::GlobalVariable* shared = module_.getOrInsertGlobal("tw_shared", bytes, [&] {
+      return new llvm::GlobalVariable(module_, bytes, false, llvm::GlobalValue::ExternalLinkage, nullptr, "tw_shared", nullptr,
+                                      llvm::GlobalValue::NotThreadLocal, shared_space);
+    });
+    shared->setAlignment(llvm::Align(1024));
+    values_[op.result] = b_.Insert(new llvm::PtrToIntInst(shared, b_.getInt32Ty()));
+  }
+
+  Value* arithmetic(const Alu& op) {
+    namespace id = llvm::Intrinsic;
+    Value* x = values_[op.operands[0]];
+    Value* y = op.operands.size() > 1 ? values_[op.operands[1]] : nullptr;
+    llvm::Type* type = type_of(op.result);
+    const bool floats = x->getType()->isFloatTy();
+    switch (op.op) {
+      case AluOp::Add: return floats ? b_.CreateFAdd(x, y) : b_.CreateAdd(x, y);
+      case AluOp::Sub: return floats ? b_.CreateFSub(x, y) : b_.CreateSub(x, y);
+      case AluOp::Mul: return floats ? b_.CreateFMul(x, y) : b_.CreateMul(x, y);
+      case AluOp::DivUnsigned: return b_.CreateUDiv(x, y);
+      case AluOp::RemUnsigned: return b_.CreateURem(x, y);
+      case AluOp::Min: return b_.CreateBinaryIntrinsic(floats ? id::minimumnum : id::smin, x, y);
+      case AluOp::Max: return b_.CreateBinaryIntrinsic(floats ? id::maximumnum : id::smax, x, y);
+      case AluOp::And: return b_.CreateAnd(x, y);
+      case AluOp::Or: return b_.CreateOr(x, y);
+      case AluOp::Xor: return b_.CreateXor(x, y);
+      case AluOp::ShiftLeft: return b_.CreateShl(x, y);
+      case AluOp::ShiftRight: return b_.CreateAShr(x, y);
+      case AluOp::ShiftRightUnsigned: return b_.CreateLShr(x, y);
+      case AluOp::Equal: return floats ? b_.CreateFCmpOEQ(x, y) : b_.CreateICmpEQ(x, y);
+      case AluOp::NotEqual: return floats ? b_.CreateFCmpUNE(x, y) : b_.CreateICmpNE(x, y);
+      case AluOp::Less: return floats ? b_.CreateFCmpOLT(x, y) : b_.CreateICmpSLT(x, y);
+      case AluOp::LessEqual: return floats ? b_.CreateFCmpOLE(x, y) : b_.CreateICmpSLE(x, y);
+      case AluOp::LessUnsigned: return b_.CreateICmpULT(x, y);
+      case AluOp::Select: return b_.CreateSelect(x, y, values_[op.operands[2]]);
+      case AluOp::Fma: return b_.CreateFMA(x, y, values_[op.operands[2]]);
+      case AluOp::Neg: return floats ? b_.CreateFNeg(x) : b_.CreateNeg(x);
+      case AluOp::Abs: return floats ? b_.CreateUnaryIntrinsic(id::fabs, x) : b_.CreateBinaryIntrinsic(id::abs, x, b_.getFalse());
+      case AluOp::CountLeadingZeros: return b_.CreateBinaryIntrinsic(id::ctlz, x, b_.getFalse());
+      case AluOp::Floor: return b_.CreateUnaryIntrinsic(id::floor, x);
+      case AluOp::Convert: return type->isFloatTy() ? b_.CreateSIToFP(x, type) : b_.CreateSExtOrTrunc(x, type);
+      case AluOp::Bitcast: return b_.CreateBitCast(x, type);
+      case AluOp::LowF16:
+      case AluOp::HighF16: {
+        Value* pair = b_.CreateBitCast(x, llvm::FixedVectorType::get(b_.getHalfTy(), 2));
+        return b_.CreateFPExt(b_.CreateExtractElement(pair, op.op == AluOp::HighF16 ? 1 : 0), type);
+      }
+      case AluOp::Join: return call("mov.b64 $0, {$1, $2};", "=l,r,r", type, {x, y}, true);
+      default: throw Error(Error::Kind::Internal, "an arithmetic op has no PTX");
+    }
+  }
+
+  /// Gives each of `results` the value that it had in whichever block came before.
+  void join(const Regs& results, BasicBlock* from_a, const Regs& a, BasicBlock* from_b, const Regs& b) {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      llvm::PHINode* phi = b_.CreatePHI(type_of(results[i]), 2);
+      phi->addIncoming(values_[a[i]], from_a);
+      if (from_b != nullptr) phi->addIncoming(values_[b[i]], from_b);
+      values_[results[i]] = phi;
+    }
+  }
+
+  void add_plain(const If& op) {
+    const std::array sides = {new_block(), new_block()};
+    BasicBlock* after = new_block();
+    b_.CreateCondBr(values_[op.condition], sides[0], sides[1]);
+    std::array<BasicBlock*, 2> ends{};
+    for (int side = 0; side < 2; ++side) {
+      continue_in(sides.at(side));
+      add(side == 0 ? op.then : op.otherwise);
+      ends.at(side) = b_.CreateBr(after)->getParent();
+    }
+    continue_in(after);
+    join(op.results, ends[0], op.then_values, ends[1], op.otherwise_values);
+  }
+
+  /// The test stands at the bottom, with another before the first trip.
+  void add_plain(const For& op) {
+    BasicBlock* before = b_.GetInsertBlock();
+    BasicBlock* body = new_block();
+    BasicBlock* after = new_block();
+    b_.CreateCondBr(b_.CreateICmpSLT(values_[op.begin], values_[op.end]), body, after);
+    continue_in(body);
+    join({op.index}, before, {op.begin}, nullptr, {});
+    join(op.carried, before, op.initial, nullptr, {});
+    add(op.body);
+    // Comparing the distance left cannot overflow, as the next index could.
+    Value* left = b_.CreateSub(values_[op.end], values_[op.index]);
+    Value* next = b_.CreateAdd(values_[op.index], values_[op.step]);
+    BasicBlock* end = b_.CreateCondBr(b_.CreateICmpUGT(left, values_[op.step]), body, after)->getParent();
+    llvm::cast<llvm::PHINode>(values_[op.index])->addIncoming(next, end);
+    for (std::size_t i = 0; i < op.carried.size(); ++i) llvm::cast<llvm::PHINode>(values_[op.carried[i]])->addIncoming(values_[op.next[i]], end);
+    continue_in(after);
+    join(op.results, before, op.initial, end, op.next);
+  }
+
+  void add_print(const Print& op, Reg predicate) {
+    BasicBlock* printing = new_block();
+    BasicBlock* after = new_block();
+    b_.CreateCondBr(predicate == none ? b_.getTrue() : values_[predicate], printing, after);
+    continue_in(printing);
+    const auto shown = llvm::map_to_vector(op.values, [&](Reg reg) {
+      return code_.registers[reg] == Type::F32 ? b_.CreateFPExt(values_[reg], b_.getDoubleTy()) : values_[reg];
+    });
+    llvm::Type* record = llvm::StructType::get(b_.getContext(), llvm::map_to_vector(shown, [](Value* v) { return v->getType(); }));
+    Value* arguments = llvm::IRBuilder<>(&function_->front(), function_->front().begin()).CreateAlloca(record);
+    for (unsigned i = 0; i < shown.size(); ++i) b_.CreateStore(shown[i], b_.CreateStructGEP(record, arguments, i));
+    Value* format = b_.CreateAddrSpaceCast(b_.CreateGlobalString(op.format, "format", global_space), b_.getPtrTy());
+    b_.CreateCall(module_.getOrInsertFunction("vprintf", b_.getInt32Ty(), b_.getPtrTy(), b_.getPtrTy()), {format, arguments});
+    b_.CreateBr(after);
+    continue_in(after);
+  }
+
+  const plan::Launch& launch_;
+  const Function& code_;
+  Arch arch_;
+  llvm::Module& module_;
+  llvm::IRBuilder<> b_;
+  llvm::Function* function_ = nullptr;
+  std::vector<Value*> values_;
+  std::vector<llvm::DILocation*> lines_;
+};
+
+}  // namespace
+
+void build_llvm(const Lowered& lowered, bool with_line_table, llvm::Module& module) {
+  llvm::DIBuilder table(module);
+  llvm::DIFile* unit = nullptr;
+  if (with_line_table) {
+    const auto named = llvm::find_if(lowered.functions, [](const Function& code) { return !code.lines.empty(); });
+    unit = table.createFile(named == lowered.functions.end() ? "kernel" : named->lines.front().file, "");
+    table.createCompileUnit(llvm::dwarf::DW_LANG_C_plus_plus, unit, "Tilewright", true, "", 0, "", llvm::DICompileUnit::DebugDirectivesOnly);
+    module.addModuleFlag(llvm::Module::Warning, "Debug Info Version", llvm::DEBUG_METADATA_VERSION);
+  }
+  for (const auto [launch, code] : llvm::zip(lowered.plan.launches, lowered.functions)) {
+    FunctionBuilder builder(launch, code, lowered.target.arch, module);
+    if (with_line_table) builder.add_line_table(table, unit);
+    builder.build();
+  }
+  if (with_line_table) table.finalize();
+}
+
+}  // namespace tw::lowering

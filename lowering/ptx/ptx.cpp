@@ -1,0 +1,72 @@
+// Runs LLVM's NVPTX back end.
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include "lowering/ptx/llvm_ir.h"
+
+namespace tw::lowering {
+namespace {
+
+const llvm::Triple triple("nvptx64-nvidia-cuda");
+
+const llvm::Target& nvptx() {
+  static const llvm::Target* const target = [] {
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    std::string problem;
+    return llvm::TargetRegistry::lookupTarget(triple, problem);
+  }();
+  return *target;
+}
+
+/// The passes have already unrolled, folded and merged, and ptxas schedules and allocates. LLVM's optimiser would
+/// only add compile time.
+std::unique_ptr<llvm::TargetMachine> machine_for(Arch arch) {
+  const auto level = static_cast<llvm::CodeGenOptLevel>(std::getenv("TW_OPT") ? std::atoi(std::getenv("TW_OPT")) : 0);
+  return std::unique_ptr<llvm::TargetMachine>(nvptx().createTargetMachine(
+      triple, name_of(arch), "+ptx86", {}, std::nullopt, std::nullopt, level));
+}
+
+void build(const Lowered& lowered, bool with_line_table, const llvm::TargetMachine& machine, llvm::Module& module) {
+  module.setTargetTriple(triple);
+  module.setDataLayout(machine.createDataLayout());
+  build_llvm(lowered, with_line_table, module);
+  // An error in the back end would end the process.
+  std::string problems;
+  llvm::raw_string_ostream out(problems);
+  if (llvm::verifyModule(module, &out)) throw Error(Error::Kind::Internal, "the LLVM IR is invalid: " + problems);
+}
+
+}  // namespace
+
+std::string emit_llvm(const Lowered& lowered) {
+  llvm::LLVMContext context;
+  llvm::Module module("tilewright", context);
+  build(lowered, false, *machine_for(lowered.target.arch), module);
+  std::string text;
+  llvm::raw_string_ostream(text) << module;
+  return text;
+}
+
+std::string emit_ptx(const Lowered& lowered, bool with_line_table) {
+  const auto machine = machine_for(lowered.target.arch);
+  llvm::LLVMContext context;
+  llvm::Module module("tilewright", context);
+  build(lowered, with_line_table, *machine, module);
+  llvm::SmallString<0> text;
+  llvm::raw_svector_ostream out(text);
+  llvm::legacy::PassManager passes;
+  if (machine->addPassesToEmitFile(passes, out, nullptr, llvm::CodeGenFileType::AssemblyFile)) {
+    throw Error(Error::Kind::Internal, "this LLVM cannot write PTX");
+  }
+  passes.run(module);
+  return std::string(text);
+}
+
+}  // namespace tw::lowering

@@ -1,0 +1,76 @@
+// The rings' mbarriers: `depth` that say a slot is full, then `depth` that say it is empty.
+#include "lowering/threads/role.h"
+
+namespace tw::lowering {
+namespace {
+
+using enum AluOp;
+using code::SignalKind;
+constexpr int barrier_bytes = 8;
+
+int empty_offset(tile::RingOp ring) { return ring.getOffset() + barrier_bytes * ring.getDepth(); }
+
+}  // namespace
+
+void initialize_rings(KernelState& kernel, Natural thread) {
+  tile::LaunchOp launch = kernel.launch;
+  Emitter& e = kernel.e;
+  if (launch.getProducerThreads() == 0) return;
+  for (tile::RingOp ring : launch.getMain().getOps<tile::RingOp>()) {
+    const int fillers = (ring.getByAsyncCopy() ? launch.getLoaders() : 0) + (ring.getByArrival() ? launch.getLoaders() / warp_size : 0);
+    const int users = launch.getThreads() / warp_size * (ring.getMulticast() ? launch.getCluster() : 1);
+    for (int first = 0; first < ring.getDepth(); first += warp_size) {
+      const Natural slot = thread + first;
+      const Value mine = thread.below(std::min(ring.getDepth() - first, warp_size));
+      e.make<thread::MbarrierInitOp>(mine, kernel.shared_base + slot * barrier_bytes, ring.getOffset(), fillers);
+      e.make<thread::MbarrierInitOp>(mine, kernel.shared_base + slot * barrier_bytes, empty_offset(ring), users);
+    }
+  }
+  if (kernel.context.is_hopper()) e.signal(SignalKind::MbarrierInitFence);
+  if (launch.getCluster() > 1) {
+    e.signal(SignalKind::ClusterSync);
+  } else {
+    e.make<thread::BarrierOp>(0, launch.getThreads() + launch.getProducerThreads());
+  }
+}
+
+/// The first wait wraps around to slot 0. A new mbarrier counts as having completed parity 1, which lets the
+/// producer through.
+void Role::lower(tile::RingOp ring) { slots_[ring] = {e.i32(ring.getDepth() - 1), e.i32(is_producer_ ? 0 : 1)}; }
+
+Address Role::full_barrier(tile::RingOp ring) {
+  return {kernel.shared_base + Natural{&e, slots_.at(ring).index} * barrier_bytes, ring.getOffset()};
+}
+
+void Role::lower(tile::RingWaitOp wait) {
+  auto ring = wait.getRing().getDefiningOp<tile::RingOp>();
+  Slot& slot = slots_[ring];
+  const Natural next = Natural{&e, slot.index} + 1;
+  const Value wraps = next.is(ring.getDepth());
+  slot = {e.alu(Select, {wraps, e.i32(0), next}), e.alu(Select, {wraps, e.alu(Xor, {slot.phase, e.i32(1)}), slot.phase})};
+  e.make<thread::MbarrierWaitOp>(full_barrier(ring).base, slot.phase, is_producer_ ? empty_offset(ring) : ring.getOffset());
+}
+
+void Role::lower(tile::RingCommitOp commit) {
+  auto ring = commit.getRing().getDefiningOp<tile::RingOp>();
+  const Address full = full_barrier(ring);
+  if (ring.getByAsyncCopy()) e.make<thread::AsyncCopyArriveOp>(full.base, full.offset);
+  if (ring.getByArrival()) {
+    e.signal(SignalKind::WarpSync);
+    e.make<thread::MbarrierArriveOp>((thread % warp_size).is(0), full.base, Value(), full.offset);
+  }
+}
+
+void Role::lower(tile::RingReleaseOp release) {
+  auto ring = release.getRing().getDefiningOp<tile::RingOp>();
+  Natural slot{&e, slots_.at(ring).index};
+  if (release.getPrevious()) slot = Natural{&e, e.alu(Select, {slot.is(0), e.i32(ring.getDepth()), slot})} + -1;
+  if (release.getLanesMeet()) e.signal(SignalKind::WarpSync);
+  const Natural lane = thread % warp_size;
+  Value arrives = lane.below(ring.getMulticast() ? kernel.launch.getCluster() : 1);
+  if (release.getCondition()) arrives = e.both(arrives, scalar(release.getCondition()));
+  e.make<thread::MbarrierArriveOp>(arrives, kernel.shared_base + slot * barrier_bytes, ring.getMulticast() ? lane.value : Value(),
+                                   empty_offset(ring));
+}
+
+}  // namespace tw::lowering
