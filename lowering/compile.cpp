@@ -24,6 +24,7 @@ constexpr std::array pipeline = {
     Pass{"simplify", simplify},
     Pass{"expand-scans", expand_scans},
     Pass{"form-rings", form_rings},
+    Pass{"share-rings", share_rings},
     Pass{"choose-gemms", choose_gemms},
     Pass{"infer-layouts", infer_layouts},
     Pass{"split-reductions", split_reductions},

@@ -1,7 +1,9 @@
 #include "kernels/shipped.h"
 
+#include "kernels/tuned.h"
+
 namespace kernels {
 
-std::vector<tw::Kernel> shipped() { return {}; }
+std::vector<tw::Kernel> shipped() { return with_tuned_results({l2norm_fwd(), l2norm_bwd(), layernorm_fwd(), layernorm_bwd(), gemm(), gated_mlp_fwd(), gated_mlp_bwd(), nsa_fwd(), wy_bwd()}); }
 
 }  // namespace kernels

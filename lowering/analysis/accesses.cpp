@@ -33,7 +33,8 @@ std::int64_t growth(Value value, scf::ForOp loop) {
     if (varies) continue;
     const std::int64_t inner = growth(op.getInputs()[side], loop);
     if (op.getKind() == ScalarOp::Add || op.getKind() == ScalarOp::Sub) return inner;
-    if (op.getKind() == ScalarOp::Mul) return std::min<std::int64_t>(inner * std::abs(constant_of(other).value_or(0)), 1 << 24);
+    if (op.getKind() == ScalarOp::Mul)
+      return std::min<std::int64_t>(inner * std::abs(constant_of(other).value_or(0)), 1 << 24);
   }
   return 0;
 }
@@ -111,13 +112,15 @@ bool are_disjoint(tile::ViewOp a, tile::ViewOp b) {
   return false;
 }
 
-int slot_bytes(tile::AllocOp buffer) {
-  const Arrangement layout = layout_of(buffer);
-  return static_cast<int>(llvm::alignTo(layout.bytes(element_bytes(buffer)), layout.alignment()));
+tile::RingOp ring_of(tile::AllocOp buffer) {
+  return buffer.getRing() ? buffer.getRing().getDefiningOp<tile::RingOp>() : nullptr;
 }
 
+int own_bytes(tile::AllocOp buffer) { return layout_of(buffer).bytes(element_bytes(buffer)); }
+
 int total_bytes(tile::AllocOp buffer) {
-  return slot_bytes(buffer) * (buffer.getRing() ? buffer.getRing().getDefiningOp<tile::RingOp>().getDepth() : 1);
+  tile::RingOp ring = ring_of(buffer);
+  return own_bytes(buffer) + (ring ? (ring.getDepth() - 1) * ring.getSlotBytes() : 0);
 }
 
 bool may_overlap(const MemoryAccess& a, const MemoryAccess& b) {
@@ -127,7 +130,7 @@ bool may_overlap(const MemoryAccess& a, const MemoryAccess& b) {
   }
   auto first = a.memory.getDefiningOp<tile::AllocOp>();
   auto second = b.memory.getDefiningOp<tile::AllocOp>();
-  return first && second && first.getOffset() < second.getOffset() + total_bytes(second) &&
+  return first && second && !first.getRing() && !second.getRing() && first.getOffset() < second.getOffset() + total_bytes(second) &&
          second.getOffset() < first.getOffset() + total_bytes(first);
 }
 

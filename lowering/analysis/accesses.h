@@ -29,9 +29,12 @@ bool is_written_once(Value tensor, tile::LaunchOp launch);
 /// Whether two views of one memory provably share no element, if the scalars that they share have one value.
 bool are_disjoint(tile::ViewOp a, tile::ViewOp b);
 
-/// The bytes of all a buffer's slots, and of one.
+/// Null for a buffer that is in none.
+tile::RingOp ring_of(tile::AllocOp buffer);
+/// The bytes of one copy of a buffer.
+int own_bytes(tile::AllocOp buffer);
+/// After `allocate-shared`: from the start of its first slot's copy to the end of the last.
 int total_bytes(tile::AllocOp buffer);
-int slot_bytes(tile::AllocOp buffer);
 /// After `allocate-shared`: whether two accesses may touch the same bytes.
 bool may_overlap(const MemoryAccess& a, const MemoryAccess& b);
 

@@ -3,7 +3,7 @@
 namespace tw::lowering {
 
 Run thread_run(tile::CopyOp copy, Facts& facts) {
-  const auto [global, shared] = sides_of(copy);
+  auto [global, shared] = sides_of(copy);
   Run run = widest_run(global, facts);
   const Window window = window_of(shared, layout_of(buffer_of(shared)), facts);
   const Distribution layout = Distribution::blocked(window.shape, run.axis, run.elements, warp_size);

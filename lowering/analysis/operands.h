@@ -10,7 +10,9 @@ enum class Side : std::uint8_t { Left, Right };
 inline int depth_axis(Side side) { return side == Side::Left ? 1 : 0; }
 
 /// Whether the summed axis is the buffer's contiguous one. If not, wgmma transposes as it reads.
-inline bool is_depth_major(tile::ViewOp operand, Side side) { return (depth_axis(side) == 1) != operand.getTransposed(); }
+inline bool is_depth_major(tile::ViewOp operand, Side side) {
+  return (depth_axis(side) == 1) != operand.getTransposed();
+}
 
 /// The widest N, up to 256, that cuts `columns` into equal instructions.
 int instruction_columns(int columns);

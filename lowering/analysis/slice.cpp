@@ -88,7 +88,8 @@ void Slice::erase_the_rest(mlir::Region& region) const {
 void erase_dead_code(mlir::Region& region) {
   Slice needed;
   region.walk([&](Operation* op) {
-    const bool acts = op->getNumResults() == 0 && op->getNumRegions() == 0 && !op->hasTrait<mlir::OpTrait::IsTerminator>();
+    const bool acts =
+        op->getNumResults() == 0 && op->getNumRegions() == 0 && !op->hasTrait<mlir::OpTrait::IsTerminator>();
     if (acts || isa<tile::GemmWaitOp>(op)) needed.add(op);
   });
   needed.erase_the_rest(region);

@@ -61,7 +61,8 @@ Window window_of(tile::ViewOp shared, const Arrangement& layout, Facts& facts) {
   std::array<SmallVector<int>, 2> starts = {{{}, {0}}};
   for (int axis = 0; axis < rank_of(shared); ++axis) {
     const Fact fact = facts(shared.offset(axis));
-    const std::int64_t last = std::min<std::int64_t>(fact.high, shape_of(shared.getMemory())[axis] - shared.getSizes()[axis]);
+    const std::int64_t last =
+        std::min<std::int64_t>(fact.high, shape_of(shared.getMemory())[axis] - shared.getSizes()[axis]);
     starts[axis] = {static_cast<int>(llvm::alignTo(std::max<std::int64_t>(std::min(fact.low, last), 0), fact.divisor))};
     while (starts[axis].back() + fact.divisor <= last) starts[axis].push_back(starts[axis].back() + fact.divisor);
   }
@@ -120,14 +121,17 @@ std::optional<Slabs> slabs_for(tile::StoreOp store, int threads, Facts& facts) {
       !llvm::all_of(box_axes(view), [](const BoxAxis& axis) { return axis.alone; })) {
     return std::nullopt;
   }
-  const Point shape = shape_of(view);
   const int warps = threads / warp_size;
-  const Distribution layout = layout_of(store.getValue());
-  for (int warp_rows = 1; warp_rows <= warps; ++warp_rows) {
-    const int warp_columns = warps / warp_rows;
-    if (warps % warp_rows != 0 || shape[0] % (16 * warp_rows) != 0 || shape[1] % (32 * warp_columns) != 0) continue;
-    if (layout != Distribution::accumulator(shape, warp_rows, warp_columns)) continue;
-    return Slabs{warp_rows, warp_columns, std::gcd(64, shape[1] / warp_columns)};
+  for (const bool transposed : {false, true}) {
+    const Point axes = transposed ? Point{1, 0} : Point{0, 1};
+    const Point shape = {shape_of(view)[axes[0]], shape_of(view)[axes[1]]};
+    const Distribution layout = layout_of(store.getValue()).projected(axes);
+    for (int warp_rows = 1; warp_rows <= warps; ++warp_rows) {
+      const int warp_columns = warps / warp_rows;
+      if (warps % warp_rows != 0 || shape[0] % (16 * warp_rows) != 0 || shape[1] % (32 * warp_columns) != 0) continue;
+      if (layout != Distribution::accumulator(shape, warp_rows, warp_columns)) continue;
+      return Slabs{warp_rows, warp_columns, std::gcd(64, shape[1] / warp_columns), transposed};
+    }
   }
   return std::nullopt;
 }

@@ -50,6 +50,7 @@ struct Slabs {
   int warp_rows = 0;
   int warp_columns = 0;
   int columns = 0;
+  bool transposed = false;  ///< The stored tile is the accumulator's transpose.
   static constexpr int bytes = 16 * 128;
 };
 

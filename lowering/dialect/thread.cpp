@@ -5,7 +5,8 @@ namespace tw::thread {
 namespace {
 
 constexpr llvm::StringLiteral alu_names =
-    "add sub mul div rem div_unsigned rem_unsigned min max and or xor shift_left shift_right shift_right_unsigned equal "
+    "add sub mul div rem div_unsigned rem_unsigned min max and or xor shift_left shift_right shift_right_unsigned "
+    "equal "
     "not_equal less less_equal less_unsigned select fma neg abs count_leading_zeros floor exp2 log2 reciprocal sqrt "
     "rsqrt sin cos convert bitcast pack_bf16 pack_f16 low_f16 high_f16 join";
 constexpr llvm::StringLiteral special_names = "thread_index block_index block_count shared_base";

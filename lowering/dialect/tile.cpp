@@ -107,7 +107,8 @@ mlir::LogicalResult MapOp::verify() {
     const Use use = use_of(*this, static_cast<int>(i));
     for (int axis = 0; axis < rank_of(input); ++axis) {
       const int followed = use.axes[axis];
-      if (followed < 0 || followed >= rank_of(getResult()) || use.offsets[axis] + shape[followed] > shape_of(input)[axis]) {
+      if (followed < 0 || followed >= rank_of(getResult()) ||
+          use.offsets[axis] + shape[followed] > shape_of(input)[axis]) {
         return emitOpError("reads outside input ") << i;
       }
     }

@@ -79,11 +79,13 @@ def Tile_BlockOp : Tile_Op<"block", "The block's index and the number of blocks"
 
 def Tile_AllocOp : Tile_Op<"alloc", "A shared buffer"> {
   let description = [{
-    In a ring it has a copy for each slot, and stands for that of the slot last waited for.
+    In a ring it has a copy for each slot, and stands for that of the slot last waited for. Buffers of
+    different `site`s take turns in the same bytes of the slot.
 
     `%a = tile.alloc {name = "a", layout = "c64 r128 ^3,4,3"} : () -> memref<128x64xbf16, 3>`
   }];
-  let arguments = (ins Optional<Index>:$ring, StrAttr:$name, OptionalAttr<StrAttr>:$layout, IntOr<-1>:$offset);
+  let arguments = (ins Optional<Index>:$ring, StrAttr:$name, OptionalAttr<StrAttr>:$layout, IntOr<-1>:$offset,
+                       IntOr<0>:$site);
   let results = (outs AnyStaticShapeMemRef:$result);
   let hasVerifier = 1;
 }
@@ -220,8 +222,8 @@ def Tile_RingOp : Tile_Op<"ring", "Slots that the producer fills and the other t
 
     `%r = tile.ring {depth = 4 : i32} : () -> index`
   }];
-  let arguments = (ins Int:$depth, IntOr<-1>:$offset, UnitAttr:$multicast, UnitAttr:$by_async_copy,
-                       UnitAttr:$by_arrival);
+  let arguments = (ins Int:$depth, IntOr<-1>:$offset, IntOr<0>:$slot_bytes, UnitAttr:$multicast,
+                       UnitAttr:$by_async_copy, UnitAttr:$by_arrival);
   let results = (outs Index:$result);
 }
 

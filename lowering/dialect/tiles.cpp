@@ -45,13 +45,14 @@ bool is_shared(Value memory_or_view) {
 bool has_layout(Value fragment) { return cast<mlir::RankedTensorType>(fragment.getType()).getEncoding() != nullptr; }
 
 Distribution layout_of(Value fragment) {
-  const auto text = llvm::dyn_cast_if_present<mlir::StringAttr>(cast<mlir::RankedTensorType>(fragment.getType()).getEncoding());
+  const auto text =
+      llvm::dyn_cast_if_present<mlir::StringAttr>(cast<mlir::RankedTensorType>(fragment.getType()).getEncoding());
   if (auto layout = text ? Distribution::parse(text.getValue()) : std::nullopt) return *std::move(layout);
   fail(Error::Kind::Internal, fragment.getLoc(), "a fragment has no layout");
 }
 
 void set_layout(Value fragment, const Distribution& layout) {
-  const auto type = cast<mlir::RankedTensorType>(fragment.getType());
+  auto type = cast<mlir::RankedTensorType>(fragment.getType());
   fragment.setType(type.cloneWithEncoding(mlir::StringAttr::get(type.getContext(), layout.text())));
 }
 
@@ -112,7 +113,8 @@ mlir::RankedTensorType TileBuilder::fragment_type(Point shape, int rank, Type el
 
 tile::AllocOp TileBuilder::alloc_like(Value tile, llvm::StringRef name) {
   const auto like = cast<mlir::ShapedType>(tile.getType());
-  const auto type = mlir::MemRefType::get(like.getShape(), like.getElementType(), mlir::AffineMap(), getI64IntegerAttr(3));
+  const auto type =
+      mlir::MemRefType::get(like.getShape(), like.getElementType(), mlir::AffineMap(), getI64IntegerAttr(3));
   return make<tile::AllocOp>(type, Value(), name, nullptr);
 }
 
@@ -120,8 +122,10 @@ Value TileBuilder::view(Value buffer, Point offsets, Point sizes) {
   const int rank = rank_of(buffer);
   Values bounds;
   for (int axis = 0; axis < rank; ++axis) bounds.push_back(integer(offsets[axis]));
-  const Type type = cast<mlir::ShapedType>(buffer.getType()).clone(SmallVector<std::int64_t>(sizes.begin(), sizes.begin() + rank));
-  return make<tile::ViewOp>(type, buffer, bounds, ArrayRef(sizes).take_front(rank), ArrayRef<int>(), llvm::APFloat(0.0));
+  const Type type =
+      cast<mlir::ShapedType>(buffer.getType()).clone(SmallVector<std::int64_t>(sizes.begin(), sizes.begin() + rank));
+  return make<tile::ViewOp>(type, buffer, bounds, ArrayRef(sizes).take_front(rank), ArrayRef<int>(),
+                            llvm::APFloat(0.0));
 }
 
 Value TileBuilder::load(Value view) {
@@ -136,7 +140,8 @@ tile::MapOp TileBuilder::map(Type result, ValueRange inputs, ArrayRef<Use> uses,
   auto op = make<tile::MapOp>(result, inputs, numbers, nullptr);
   const InsertionGuard guard(*this);
   Block* block = createBlock(&op.getRegion(), {}, {getI32Type(), getI32Type()}, {location, location});
-  for (const Value input : inputs) block->addArgument(cast<mlir::ShapedType>(input.getType()).getElementType(), location);
+  for (const Value input : inputs)
+    block->addArgument(cast<mlir::ShapedType>(input.getType()).getElementType(), location);
   make<tile::YieldOp>(body(block->getArguments()));
   return op;
 }

@@ -20,14 +20,17 @@ plan::TermId HostExporter::term(Value value) {
   using Kind = plan::Term::Kind;
   if (const auto found = terms_.find(value); found != terms_.end()) return found->second;
   if (!value.getType().isInteger()) {
-    fail(Error::Kind::BadInput, value.getLoc(), "grids, workspace extents and tw::require are computed from integers alone");
+    fail(Error::Kind::BadInput, value.getLoc(),
+         "grids, workspace extents and tw::require are computed from integers alone");
   }
   plan::Term result;
   if (const auto constant = constant_of(value)) {
     result.value = *constant;
   } else if (auto argument = value.getDefiningOp<tile::ArgumentOp>()) {
     const ir::Argument::Kind kind = argument.getKind();
-    result.kind = kind == ir::Argument::Kind::Extent ? Kind::Extent : (kind == ir::Argument::Kind::Scalar ? Kind::Scalar : Kind::Multiprocessors);
+    result.kind = kind == ir::Argument::Kind::Extent
+                      ? Kind::Extent
+                      : (kind == ir::Argument::Kind::Scalar ? Kind::Scalar : Kind::Multiprocessors);
     if (result.kind != Kind::Multiprocessors) result.name = argument.getName();
   } else {
     auto compute = value.getDefiningOp<tile::ComputeOp>();

@@ -20,7 +20,7 @@ class KernelExporter {
 
   std::pair<plan::Launch, code::Function> run(KernelOp kernel) && {
     launch_ = {kernel.getName().str(), host_.term(kernel.getBlocks()), kernel.getThreads(), kernel.getSharedBytes(),
-               kernel.getCluster(), kernel.getOverlapsPrevious()};
+               kernel.getCluster(),    kernel.getOverlapsPrevious()};
     function_.blocks_per_multiprocessor = kernel.getOccupancy();
     function_.body = instructions(*kernel.getBody());
     return {std::move(launch_), std::move(function_)};
@@ -33,7 +33,8 @@ class KernelExporter {
     if (is_new) {
       const DType type = dtype_of(value);
       using enum code::Type;
-      function_.registers.push_back(type == DType::F32 ? F32 : (type == DType::I32 ? I32 : (type == DType::I64 ? I64 : Pred)));
+      function_.registers.push_back(
+          type == DType::F32 ? F32 : (type == DType::I32 ? I32 : (type == DType::I64 ? I64 : Pred)));
     }
     return entry->second;
   }
@@ -47,7 +48,9 @@ class KernelExporter {
 
   code::Reg unless_true(Value predicate) { return Emitter::known(predicate) == 1 ? code::none : reg(predicate); }
   code::Address address(auto op) { return {reg(op.getBase()), op.getOffset()}; }
-  static code::Space space(auto op) { return op.getBase().getType().isInteger(64) ? code::Space::Global : code::Space::Shared; }
+  static code::Space space(auto op) {
+    return op.getBase().getType().isInteger(64) ? code::Space::Global : code::Space::Shared;
+  }
 
   int line(mlir::Location location) {
     if (!isa<mlir::FileLineColLoc>(location)) return code::none;
@@ -75,14 +78,16 @@ class KernelExporter {
   }
 
   What what(scf::ForOp op) {
-    return code::For{reg(op.getInductionVar()), reg(op.getLowerBound()), reg(op.getUpperBound()), reg(op.getStep()),
-                     regs(op.getInitArgs()), regs(op.getRegionIterArgs()), regs(op.getYieldedValues()),
-                     regs(op.getResults()), instructions(*op.getBody())};
+    return code::For{reg(op.getInductionVar()),   reg(op.getLowerBound()), reg(op.getUpperBound()),
+                     reg(op.getStep()),           regs(op.getInitArgs()),  regs(op.getRegionIterArgs()),
+                     regs(op.getYieldedValues()), regs(op.getResults()),   instructions(*op.getBody())};
   }
 
   What what(scf::IfOp op) {
-    code::If branch{.condition = reg(op.getCondition()), .then = instructions(*op.thenBlock()),
-                    .then_values = regs(op.thenYield().getOperands()), .results = regs(op.getResults())};
+    code::If branch{.condition = reg(op.getCondition()),
+                    .then = instructions(*op.thenBlock()),
+                    .then_values = regs(op.thenYield().getOperands()),
+                    .results = regs(op.getResults())};
     if (op.elseBlock() != nullptr) {
       branch.otherwise = instructions(*op.elseBlock());
       branch.otherwise_values = regs(op.elseYield().getOperands());
@@ -92,7 +97,8 @@ class KernelExporter {
 
   What what(MmaOp op) {
     const ValueRange in = op.getInputs();
-    return code::Mma{op.getElement(), regs(op.getD()), regs(in.take_front(4)), regs(in.slice(4, 2)), regs(in.take_back(4))};
+    return code::Mma{op.getElement(), regs(op.getD()), regs(in.take_front(4)), regs(in.slice(4, 2)),
+                     regs(in.take_back(4))};
   }
 
   What what(thread::ConstantOp op) { return code::Constant{reg(op), op.getBits()}; }
@@ -100,7 +106,9 @@ class KernelExporter {
   What what(SpecialOp op) { return code::Special{reg(op), op.getKind()}; }
   What what(PinOp op) { return code::Pin{regs(op.getOutputs()), regs(op.getInputs())}; }
   What what(LoadOp op) {
-    return code::Load{space(op), regs(op.getWords()), address(op), op.getBytes(), static_cast<std::uint32_t>(op.getFill()), op.getStreaming()};
+    return code::Load{
+        space(op),        regs(op.getWords()), address(op), op.getBytes(), static_cast<std::uint32_t>(op.getFill()),
+        op.getStreaming()};
   }
   What what(StoreOp op) { return code::Store{space(op), address(op), op.getBytes(), regs(op.getWords())}; }
   What what(AtomicAddOp op) { return code::AtomicAdd{address(op), op.getElement(), reg(op.getWord())}; }
@@ -108,7 +116,8 @@ class KernelExporter {
   What what(LoadMatrixOp op) { return code::LoadMatrix{regs(op.getWords()), address(op), op.getTransposed()}; }
   What what(StoreMatrixOp op) { return code::StoreMatrix{address(op), regs(op.getWords()), op.getTransposed()}; }
   What what(WgmmaOp op) {
-    return code::Wgmma{op.getElement(), regs(op.getD()), regs(op.getC()), regs(op.getA()), reg(op.getB()), op.getTransposeA(), op.getTransposeB()};
+    return code::Wgmma{op.getElement(), regs(op.getD()),    regs(op.getC()),   regs(op.getA()),
+                       reg(op.getB()),  op.getTransposeA(), op.getTransposeB()};
   }
   static What what(SignalOp op) { return code::Signal{op.getKind()}; }
   static What what(WgmmaWaitOp op) { return code::WgmmaWait{op.getPending()}; }
@@ -120,11 +129,19 @@ class KernelExporter {
   What what(MbarrierExpectOp op) { return code::MbarrierExpect{address(op), op.getBytes()}; }
   What what(MbarrierWaitOp op) { return code::MbarrierWait{address(op), reg(op.getParity())}; }
   What what(AsyncCopyOp op) {
-    return code::AsyncCopy{address(op), {reg(op.getSource()), op.getSourceOffset()}, op.getBytes(), unless_true(op.getInside()), op.getTensor()};
+    return code::AsyncCopy{address(op),
+                           {reg(op.getSource()), op.getSourceOffset()},
+                           op.getBytes(),
+                           unless_true(op.getInside()),
+                           op.getTensor()};
   }
   What what(AsyncCopyArriveOp op) { return code::AsyncCopyArrive{address(op)}; }
   What what(TensorLoadOp op) {
-    return code::TensorLoad{tensor_map(op), regs(op.getCoordinates()), address(op), {reg(op.getBarrier()), op.getBarrierOffset()}, op.getMulticastMask()};
+    return code::TensorLoad{tensor_map(op),
+                            regs(op.getCoordinates()),
+                            address(op),
+                            {reg(op.getBarrier()), op.getBarrierOffset()},
+                            op.getMulticastMask()};
   }
   What what(TensorStoreOp op) { return code::TensorStore{tensor_map(op), regs(op.getCoordinates()), address(op)}; }
   What what(PrintOp op) { return code::Print{op.getFormat().str(), regs(op.getValues())}; }
@@ -133,16 +150,18 @@ class KernelExporter {
     code::Block result;
     for (Operation& op : block) {
       llvm::TypeSwitch<Operation*>(&op)
-          .Case<thread::AluOp, thread::ConstantOp, SpecialOp, ParameterOp, PinOp, LoadOp, StoreOp, AtomicAddOp, ShuffleOp, LoadMatrixOp,
-                StoreMatrixOp, MmaOp, WgmmaOp, SignalOp, WgmmaWaitOp, BulkWaitOp, BarrierOp, SetRegistersOp,
-                MbarrierInitOp, MbarrierArriveOp, MbarrierExpectOp, MbarrierWaitOp, AsyncCopyOp, AsyncCopyArriveOp,
-                TensorLoadOp, TensorStoreOp, PrintOp, scf::ForOp, scf::IfOp>([&](auto known) {
-            code::Instruction& instruction = result.emplace_back(code::Instruction{.what = what(known), .line = line(op.getLoc())});
+          .Case<thread::AluOp, thread::ConstantOp, SpecialOp, ParameterOp, PinOp, LoadOp, StoreOp, AtomicAddOp,
+                ShuffleOp, LoadMatrixOp, StoreMatrixOp, MmaOp, WgmmaOp, SignalOp, WgmmaWaitOp, BulkWaitOp, BarrierOp,
+                SetRegistersOp, MbarrierInitOp, MbarrierArriveOp, MbarrierExpectOp, MbarrierWaitOp, AsyncCopyOp,
+                AsyncCopyArriveOp, TensorLoadOp, TensorStoreOp, PrintOp, scf::ForOp, scf::IfOp>([&](auto known) {
+            code::Instruction& instruction =
+                result.emplace_back(code::Instruction{.what = what(known), .line = line(op.getLoc())});
             if constexpr (requires { known.getPredicate(); }) instruction.predicate = unless_true(known.getPredicate());
             if constexpr (requires { known.getMemory(); }) instruction.memory = known.getMemory();
           })
           .Case([&](BufferOp buffer) {
-            function_.buffers.push_back({buffer.getName().str(), buffer.getOffset(), buffer.getBytes(), line(op.getLoc())});
+            function_.buffers.push_back(
+                {buffer.getName().str(), buffer.getOffset(), buffer.getBytes(), line(op.getLoc())});
           });
     }
     return result;

@@ -33,8 +33,12 @@ FragmentPicture picture_of(Value fragment, int threads) {
 SharedPicture picture_of(tile::AllocOp buffer) {
   const Arrangement layout = layout_of(buffer);
   const int bytes = element_bytes(buffer);
-  SharedPicture picture{buffer.getName().str(), line_of(buffer.getLoc()), layout.text(), shape_vector(buffer), bytes,
-                        total_bytes(buffer) / slot_bytes(buffer)};
+  SharedPicture picture{buffer.getName().str(),
+                        line_of(buffer.getLoc()),
+                        layout.text(),
+                        shape_vector(buffer),
+                        bytes,
+                        ring_of(buffer) ? ring_of(buffer).getDepth() : 1};
   for (int row = 0; row < shape_of(buffer)[0]; ++row) {
     for (int column = 0; column < shape_of(buffer)[1]; ++column) {
       picture.offsets.push_back(layout.byte_of(Point{row, column}, bytes));

@@ -12,7 +12,8 @@ SharedAccess::SharedAccess(Window window, Distribution layout, int threads, bool
   for (int index = 0; index < registers; ++index) register_parts_.push_back(layout_.register_part(index));
   for (int axis = 0; axis < 2; ++axis) {
     const int end = window_.corners.back()[axis] + layout_.covered(window_.transposed ? 1 - axis : axis);
-    for (int at = 0; at < end; ++at) axis_bytes_[axis].push_back(window_.buffer.along(axis, at) * window_.element_bytes);
+    for (int at = 0; at < end; ++at)
+      axis_bytes_[axis].push_back(window_.buffer.along(axis, at) * window_.element_bytes);
   }
 
   elements_ = std::min(widest, 16 / window_.element_bytes);

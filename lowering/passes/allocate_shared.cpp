@@ -10,14 +10,31 @@ constexpr int reserved_bytes = 1024;
 constexpr int threads_per_multiprocessor = 2048;
 constexpr int most_blocks = 32;
 
+/// One buffer, or all the slots of a ring.
 struct Lifetime {
-  tile::AllocOp buffer;
+  SmallVector<std::pair<tile::AllocOp, int>> buffers;  ///< With their offsets in it.
+  tile::RingOp ring;
+  int slot_bytes = 0;
   std::int64_t bytes = 0;
-  int alignment = 0;
+  int alignment = 1;
   int first = std::numeric_limits<int>::max();
   int last = 0;
   std::int64_t offset = 0;
 };
+
+void lay_out_slot(Lifetime& life) {
+  llvm::stable_sort(life.buffers, [](const auto& a, const auto& b) { return layout_of(a.first).alignment() > layout_of(b.first).alignment(); });
+  std::map<int, int> site_ends;
+  for (auto& [buffer, offset] : life.buffers) {
+    const int alignment = layout_of(buffer).alignment();
+    offset = static_cast<int>(llvm::alignTo(site_ends[buffer.getSite()], alignment));
+    site_ends[buffer.getSite()] = std::min(offset + own_bytes(buffer), 1 << 30);
+    life.bytes = std::max<std::int64_t>(life.bytes, site_ends[buffer.getSite()]);
+    life.alignment = std::max(life.alignment, alignment);
+  }
+  life.slot_bytes = static_cast<int>(llvm::alignTo(life.bytes, life.alignment));
+  if (life.ring) life.bytes += std::int64_t{life.slot_bytes} * (life.ring.getDepth() - 1);
+}
 
 SmallVector<Lifetime> lifetimes_in(tile::LaunchOp launch) {
   DenseMap<Operation*, int> begins;
@@ -27,21 +44,23 @@ SmallVector<Lifetime> lifetimes_in(tile::LaunchOp launch) {
     if (stage.isBeforeAllRegions()) begins[op] = clock++;
     if (stage.isAfterAllRegions()) ends[op] = clock++;
   });
-  SmallVector<Lifetime> lifetimes;
+  llvm::MapVector<Value, Lifetime> found;
   for (tile::AllocOp buffer : all_of_kind<tile::AllocOp>(launch)) {
-    const int depth = buffer.getRing() ? buffer.getRing().getDefiningOp<tile::RingOp>().getDepth() : 1;
-    Lifetime life{buffer, std::int64_t{slot_bytes(buffer)} * depth, layout_of(buffer).alignment()};
+    Lifetime& life = found[buffer.getRing() ? Value(buffer.getRing()) : buffer];
+    life.buffers.emplace_back(buffer, 0);
+    life.ring = ring_of(buffer);
     for (const MemoryAccess& access : accesses_to(buffer, launch)) {
       // The producer may be at work on a ring at any time. Any other buffer lives through the loops that use it.
-      Operation* span = buffer.getRing() ? launch : buffer->getBlock()->findAncestorOpInBlock(*access.op);
+      Operation* span = life.ring ? launch : buffer->getBlock()->findAncestorOpInBlock(*access.op);
       life.first = std::min(life.first, begins[span]);
       life.last = std::max(life.last, ends[span]);
     }
-    lifetimes.push_back(life);
   }
-  llvm::stable_sort(lifetimes, [](const Lifetime& a, const Lifetime& b) {
-    return std::pair(a.alignment, a.bytes) > std::pair(b.alignment, b.bytes);
-  });
+  SmallVector<Lifetime> lifetimes(llvm::make_second_range(found));
+  llvm::for_each(lifetimes, lay_out_slot);
+  // Ragged ends go last among their kind, where less aligned buffers can follow them closely.
+  const auto order = [](const Lifetime& life) { return std::tuple(life.alignment, life.bytes % life.alignment == 0, life.bytes); };
+  llvm::stable_sort(lifetimes, [&](const Lifetime& a, const Lifetime& b) { return order(a) > order(b); });
   return lifetimes;
 }
 
@@ -59,18 +78,21 @@ std::int64_t place(llvm::MutableArrayRef<Lifetime> lifetimes, std::int64_t start
     }
     end = std::max(end, life.offset + life.bytes);
   }
-  return end;
+  return static_cast<std::int64_t>(llvm::alignTo(end, 8));
 }
 
 [[noreturn]] void refuse(tile::LaunchOp launch, ArrayRef<Lifetime> lifetimes, std::int64_t bytes, int limit) {
   std::vector<std::string> parts;
   for (Lifetime life : lifetimes) {
-    const std::int64_t slots = life.bytes / slot_bytes(life.buffer);
-    parts.push_back(concat("'", life.buffer.getName().str(), "' (line ", line_of(life.buffer.getLoc()).line, ") takes ",
-                           slots > 1 ? concat(slots, " stages of ") : "", slot_bytes(life.buffer)));
+    const int slots = life.ring ? life.ring.getDepth() : 1;
+    for (auto [buffer, offset] : life.buffers) {
+      parts.push_back(concat("'", buffer.getName().str(), "' (line ", line_of(buffer.getLoc()).line, ") takes ",
+                             slots > 1 ? concat(slots, " stages of ") : "", own_bytes(buffer)));
+    }
   }
   fail(Error::Kind::Refused, launch.getLoc(),
-       concat("this launch needs ", bytes, " bytes of shared memory, and the target has ", limit, ": ", join(parts, ", ")));
+       concat("this launch needs ", bytes, " bytes of shared memory, and the target has ", limit, ": ",
+              join(parts, ", ")));
 }
 
 }  // namespace
@@ -87,17 +109,23 @@ void allocate_shared(tile::LaunchOp launch, const PassContext& context) {
   const int threads = launch.getThreads() + launch.getProducerThreads();
   std::int64_t end = 0;
   // Reused bytes cost barriers and fewer slabs cost waits, so each is given up only for the sake of occupancy.
-  for (int blocks = std::min({launch.getOccupancy(), threads_per_multiprocessor / threads, most_blocks}); blocks >= 1; --blocks) {
+  for (int blocks = std::min({launch.getOccupancy(), threads_per_multiprocessor / threads, most_blocks}); blocks >= 1;
+       --blocks) {
     for (const auto [reuse, most_slabs] : {std::pair(false, 2), {true, 2}, {true, 1}, {true, 0}}) {
       const int slabs = wants_slabs ? most_slabs : 0;
       end = place(lifetimes, std::int64_t{slabs} * Slabs::bytes * (launch.getThreads() / warp_size), reuse);
       if (end + barrier_bytes > (limit + reserved_bytes) / blocks - reserved_bytes) continue;
 
-      for (Lifetime& life : lifetimes) life.buffer.setOffset(static_cast<int>(life.offset));
-      for (tile::RingOp ring : rings) ring.setOffset(static_cast<int>(std::exchange(end, end + 2 * 8 * ring.getDepth())));
+      for (Lifetime& life : lifetimes) {
+        for (auto [buffer, offset] : life.buffers) buffer.setOffset(static_cast<int>(life.offset) + offset);
+        if (life.ring) life.ring.setSlotBytes(life.slot_bytes);
+      }
+      for (tile::RingOp ring : rings)
+        ring.setOffset(static_cast<int>(std::exchange(end, end + 2 * 8 * ring.getDepth())));
       for (tile::StoreOp store : stores) {
         store.setBySlabs(store.getBySlabs() && slabs > 0);
-        if (store.getBySlabs()) context.remark(Remark::Kind::Copy, store, "by stmatrix and TMA, a slab of 16 rows at a time");
+        if (store.getBySlabs())
+          context.remark(Remark::Kind::Copy, store, "by stmatrix and TMA, a slab of 16 rows at a time");
       }
       launch.setSlabs(slabs);
       launch.setSharedBytes(static_cast<int>(end));

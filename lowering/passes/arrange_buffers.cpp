@@ -24,7 +24,7 @@ std::vector<Arrangement> candidates_for(tile::AllocOp buffer) {
 /// Roughly, the cycles that one warp spends on the buffer.
 int cost_of(ArrayRef<MemoryAccess> accesses, const Arrangement& layout, const PassContext& context, Facts& facts) {
   int cost = 0;
-  for (const MemoryAccess& access : accesses) {
+  for (MemoryAccess access : accesses) {
     if (!access.view) continue;
     const Window window = window_of(access.view, layout, facts);
     if (auto copy = dyn_cast<tile::CopyOp>(access.op)) {

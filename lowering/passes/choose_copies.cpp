@@ -15,9 +15,10 @@ void choose_copies(tile::LaunchOp launch, const PassContext& context) {
     const bool async = !copy.getTma() && suits_async_copy(copy, facts);
     if (ring) async ? ring.setByAsyncCopy(true) : ring.setByArrival(true);
     context.remark(Remark::Kind::Copy, copy,
-                   copy.getTma() ? "by TMA"
-                                 : concat(async ? "by cp.async, " : "through registers, ",
-                                          thread_run(copy, facts).elements * element_bytes(global), " bytes at a time"));
+                   copy.getTma()
+                       ? "by TMA"
+                       : concat(async ? "by cp.async, " : "through registers, ",
+                                thread_run(copy, facts).elements * element_bytes(global), " bytes at a time"));
   }
   for (tile::StoreOp store : all_of_kind<tile::StoreOp>(launch)) {
     store.setBySlabs(context.is_hopper() && slabs_for(store, launch.getThreads(), facts) &&

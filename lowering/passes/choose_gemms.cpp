@@ -14,12 +14,14 @@ struct WarpGrid {
 std::optional<WarpGrid> choose_grid(Point shape, int warps, int unit, bool by_rows) {
   std::optional<WarpGrid> best;
   const auto cost = [&](WarpGrid grid) {
-    return std::tuple(-grid.rows * grid.columns, by_rows ? 0 : shape[0] / grid.rows + shape[1] / grid.columns, -grid.rows);
+    return std::tuple(-grid.rows * grid.columns, by_rows ? 0 : shape[0] / grid.rows + shape[1] / grid.columns,
+                      -grid.rows);
   };
   for (int rows = unit; rows <= warps; rows += unit) {
     for (int columns = 1; rows * columns <= warps; ++columns) {
       const WarpGrid grid{rows, columns};
-      if (shape[0] % (16 * rows) == 0 && shape[1] % (8 * columns) == 0 && (!best || cost(grid) < cost(*best))) best = grid;
+      if (shape[0] % (16 * rows) == 0 && shape[1] % (8 * columns) == 0 && (!best || cost(grid) < cost(*best)))
+        best = grid;
     }
   }
   return best;
@@ -47,7 +49,8 @@ std::optional<WarpGrid> warpgroup_grid(tile::GemmOp gemm, int warps, Facts& fact
   if (is_fragment(gemm.getB())) stage_right(gemm);
   swizzle(gemm.getB());
   const auto readable = [&](Value operand, Side side, int piece) {
-    return is_fragment(operand) || (buffer_of(operand).getLayout() && has_descriptors(view_of(operand), side, piece, facts));
+    return is_fragment(operand) ||
+           (buffer_of(operand).getLayout() && has_descriptors(view_of(operand), side, piece, facts));
   };
   if (!readable(gemm.getB(), Side::Right, instruction_columns(shape[1] / grid->columns))) return std::nullopt;
   if (!readable(gemm.getA(), Side::Left, 64)) gemm.getAMutable().assign(TileBuilder(gemm).load(gemm.getA()));

@@ -42,7 +42,8 @@ void Conversions::fit_inputs(tile::MapOp map) {
     if (layout_of(input).registers_for(layout, shape, use)) continue;
     const Point part = {shape[use.axes[0]], use.axes[1] < 0 ? 1 : shape[use.axes[1]]};
     const Distribution wanted = layout.projected(use.axes);
-    operand.set(part == shape_of(input) ? converted(input, wanted, map) : through_shared(input, use.offsets, part, wanted, map));
+    operand.set(part == shape_of(input) ? converted(input, wanted, map)
+                                        : through_shared(input, use.offsets, part, wanted, map));
     uses[4 * index + 2] = uses[4 * index + 3] = 0;
   }
   map.setUses(uses);
@@ -59,7 +60,8 @@ Value Conversions::converted(Value value, const Distribution& layout, Operation*
   return copies_[value].emplace_back(again->getResult(0));
 }
 
-Value Conversions::through_shared(Value value, Point offsets, Point shape, const Distribution& layout, Operation* user) {
+Value Conversions::through_shared(Value value, Point offsets, Point shape, const Distribution& layout,
+                                  Operation* user) {
   // The store stands at the definition, so that one barrier can serve several conversions and no loop repeats it.
   Value& buffer = spilled_[value];
   if (!buffer) {

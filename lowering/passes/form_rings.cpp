@@ -26,7 +26,8 @@ constexpr int warpgroup = 4 * warp_size;
 
 int stages_around(Operation* op) {
   for (; op != nullptr; op = op->getParentOp()) {
-    if (const auto stages = op->getAttrOfType<mlir::IntegerAttr>(stages_attribute)) return static_cast<int>(stages.getInt());
+    if (const auto stages = op->getAttrOfType<mlir::IntegerAttr>(stages_attribute))
+      return static_cast<int>(stages.getInt());
   }
   return 0;
 }
@@ -39,8 +40,10 @@ bool can_run_ahead(Operation* op, Value view) {
   needed.add(view);
   needed.add(op->getParentOp());
   return llvm::all_of(needed.ops(), [&](Operation* step) {
-    if (auto read = dyn_cast<tile::ReadOp>(step)) return !is_shared(read.getMemory()) && !is_written(read.getMemory(), launch);
-    return llvm::none_of(step->getOperands().take_front(isa<scf::ForOp>(step) ? 0 : step->getNumOperands()), is_fragment);
+    if (auto read = dyn_cast<tile::ReadOp>(step))
+      return !is_shared(read.getMemory()) && !is_written(read.getMemory(), launch);
+    return llvm::none_of(step->getOperands().take_front(isa<scf::ForOp>(step) ? 0 : step->getNumOperands()),
+                         is_fragment);
   });
 }
 
@@ -105,8 +108,9 @@ class RingFormer {
     auto branch = dyn_cast<scf::IfOp>(op);
     if (!branch || branch.getNumResults() > 0 || branch.elseBlock() == nullptr) return false;
     return llvm::all_of(branch->getRegions(), [&](mlir::Region& side) {
-      return !side.getOps<tile::CopyOp>().empty() &&
-             llvm::all_of(side.front(), [&](Operation& inner) { return only_computes_addresses(&inner) || is_fill(&inner); });
+      return !side.getOps<tile::CopyOp>().empty() && llvm::all_of(side.front(), [&](Operation& inner) {
+        return only_computes_addresses(&inner) || is_fill(&inner);
+      });
     });
   }
 
@@ -115,9 +119,13 @@ class RingFormer {
     int elements = 0;
     for (Operation* op : statements) {
       if (auto branch = dyn_cast<scf::IfOp>(op)) {
-        const auto side = [&](Block* block) { return written(llvm::to_vector(llvm::make_pointer_range(*block)), buffer); };
-        if (std::min(side(branch.thenBlock()), side(branch.elseBlock())) == elements_of(buffer)) return elements_of(buffer);
-      } else if (auto copy = dyn_cast<tile::CopyOp>(op); copy && buffer_of(copy.getDestination()) == buffer.getDefiningOp()) {
+        const auto side = [&](Block* block) {
+          return written(llvm::to_vector(llvm::make_pointer_range(*block)), buffer);
+        };
+        if (std::min(side(branch.thenBlock()), side(branch.elseBlock())) == elements_of(buffer))
+          return elements_of(buffer);
+      } else if (auto copy = dyn_cast<tile::CopyOp>(op);
+                 copy && buffer_of(copy.getDestination()) == buffer.getDefiningOp()) {
         elements += elements_of(copy.getDestination());
       }
     }
@@ -132,7 +140,8 @@ class RingFormer {
       auto copy = dyn_cast<tile::CopyOp>(access.op);
       if (copy && llvm::is_contained(copies, copy)) continue;
       Operation* statement = block->findAncestorOpInBlock(*access.op);
-      if (statement == nullptr || !last_copy->isBeforeInBlock(statement)) return "it is also used before the copy or outside its body";
+      if (statement == nullptr || !last_copy->isBeforeInBlock(statement))
+        return "it is also used before the copy or outside its body";
       if (copy && access.writes) return "a later copy fills it again";
     }
     for (tile::CopyOp copy : copies) {
@@ -144,7 +153,8 @@ class RingFormer {
       }
     }
     const bool is_fresh = buffer.getParentBlock() == block;
-    return is_fresh || written(group.statements, buffer) == elements_of(buffer) ? nullptr : "part of it is kept from earlier";
+    return is_fresh || written(group.statements, buffer) == elements_of(buffer) ? nullptr
+                                                                                : "part of it is kept from earlier";
   }
 
   void close(Group group) {
@@ -152,7 +162,8 @@ class RingFormer {
     SmallVector<tile::AllocOp> buffers;
     for (const auto& [buffer, copies] : group.copies) {
       if (const char* reason = obstacle(group, buffer, copies)) {
-        context_.remark(Remark::Kind::Ring, copies.front(), concat("'", name_of_memory(buffer), "' is not loaded ahead: ", reason));
+        context_.remark(Remark::Kind::Ring, copies.front(),
+                        concat("'", name_of_memory(buffer), "' is not loaded ahead: ", reason));
         continue;
       }
       buffers.push_back(buffer.getDefiningOp<tile::AllocOp>());
@@ -169,7 +180,8 @@ class RingFormer {
     for (tile::AllocOp buffer : buffers) buffer.getRingMutable().assign(ring);
     // The release comes first here, so that the commit lands before it where both follow the same statement.
     uses.push_back(group.statements.back());
-    b.setInsertionPointAfter(*llvm::max_element(uses, [](Operation* x, Operation* y) { return x->isBeforeInBlock(y); }));
+    b.setInsertionPointAfter(
+        *llvm::max_element(uses, [](Operation* x, Operation* y) { return x->isBeforeInBlock(y); }));
     b.make<tile::RingReleaseOp>(ring, Value());
     b.setInsertionPointAfter(group.statements.back());
     b.make<tile::RingCommitOp>(ring);
@@ -177,7 +189,8 @@ class RingFormer {
     b.make<tile::RingWaitOp>(ring);
     formed_any_ = true;
     const auto names = llvm::map_to_vector(buffers, [](tile::AllocOp buffer) { return buffer.getName().str(); });
-    context_.remark(Remark::Kind::Ring, first, concat("the producer fills a ring of ", depth, " with '", join(names, "', '"), "'"));
+    context_.remark(Remark::Kind::Ring, first,
+                    concat("the producer fills a ring of ", depth, " with '", tw::join(names, "', '"), "'"));
   }
 
   tile::LaunchOp launch_;

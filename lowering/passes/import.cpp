@@ -32,10 +32,13 @@ void collect_assigned(const ir::Block& block, std::set<MemoryId>& assigned) {
 class Importer {
  public:
   Importer(const ir::Program& program, mlir::ModuleOp module)
-      : program_(program), b_(OpBuilder::atBlockEnd(module.getBody()), module.getLoc()), values_(program.values.size()) {}
+      : program_(program),
+        b_(OpBuilder::atBlockEnd(module.getBody()), module.getLoc()),
+        values_(program.values.size()) {}
 
   void run() {
-    launches_ = llvm::count_if(program_.body, [](const ir::Op& op) { return std::holds_alternative<ir::Launch>(op.what); });
+    launches_ =
+        llvm::count_if(program_.body, [](const ir::Op& op) { return std::holds_alternative<ir::Launch>(op.what); });
     for (const ir::Op& op : program_.body) {
       if (!std::holds_alternative<ir::Launch>(op.what)) import_op(op);
     }
@@ -51,9 +54,12 @@ class Importer {
   Type type(DType element) { return type_for(b_.getContext(), element); }
   /// Fragments hold booleans as 0 and 1, so that they can pass through shared memory.
   Type fragment_type(const std::vector<int>& shape, DType element) {
-    return b_.fragment_type({shape.front(), shape.back()}, static_cast<int>(shape.size()), type(element == DType::Bool ? DType::I32 : element));
+    return b_.fragment_type({shape.front(), shape.back()}, static_cast<int>(shape.size()),
+                            type(element == DType::Bool ? DType::I32 : element));
   }
-  Values values(const std::vector<ir::ValueId>& ids) { return llvm::map_to_vector(ids, [&](int id) { return values_[id]; }); }
+  Values values(const std::vector<ir::ValueId>& ids) {
+    return llvm::map_to_vector(ids, [&](int id) { return values_[id]; });
+  }
   [[nodiscard]] const ir::Memory& memory(MemoryId id) const { return program_.memories[id]; }
   [[nodiscard]] bool in_registers(MemoryId id) const { return memory(id).space >= ir::Space::Fragment; }
 
@@ -71,8 +77,9 @@ class Importer {
     const auto shape = llvm::map_to_vector(values(tensor.extents), [](Value extent) -> std::int64_t {
       return constant_of(extent).value_or(-1) > 0 ? *constant_of(extent) : mlir::ShapedType::kDynamic;
     });
-    memories_[id] = b_.make<tile::TensorOp>(mlir::MemRefType::get(shape, type(tensor.type)), tensor.access,
-                                            values(tensor.extents), tensor.name, tensors_++, tensor.space == ir::Space::Workspace);
+    memories_[id] =
+        b_.make<tile::TensorOp>(mlir::MemRefType::get(shape, type(tensor.type)), tensor.access, values(tensor.extents),
+                                tensor.name, tensors_++, tensor.space == ir::Space::Workspace);
   }
 
   Value view(const ir::Region& region) {
@@ -85,8 +92,9 @@ class Importer {
     }
     const Value source = memories_[region.memory];
     const std::vector<int> shape = region.tile_shape();
-    return b_.make<tile::ViewOp>(cast<mlir::ShapedType>(source.getType()).clone(SmallVector<std::int64_t>(shape.begin(), shape.end())),
-                                 source, bounds, region.sizes, limited, llvm::APFloat(region.fill), region.transposed);
+    return b_.make<tile::ViewOp>(
+        cast<mlir::ShapedType>(source.getType()).clone(SmallVector<std::int64_t>(shape.begin(), shape.end())), source,
+        bounds, region.sizes, limited, llvm::APFloat(region.fill), region.transposed);
   }
 
   Value current(MemoryId id) {
@@ -103,7 +111,8 @@ class Importer {
     const ir::Memory& what = memory(id);
     if (what.shape.empty()) return b_.constant(type(what.type), 0);
     const Type result = fragment_type(what.shape, what.type);
-    return b_.map(result, {}, {}, [&](ValueRange) { return b_.constant(cast<mlir::ShapedType>(result).getElementType(), 0); });
+    return b_.map(result, {}, {},
+                  [&](ValueRange) { return b_.constant(cast<mlir::ShapedType>(result).getElementType(), 0); });
   }
 
   void assign(MemoryId id, Value value) {
@@ -123,11 +132,13 @@ class Importer {
       if (axis >= 0) digits.push_back({axis, size, of_threads ? static_cast<int>(stride) : 0});
       if (of_threads && stride <= threads_) stride *= size;
       if (stride % warp_size != 0 && warp_size % stride != 0) {
-        fail(Error::Kind::Refused, b_.location, concat("a thread digit of ", size, " straddles the 32 lanes of a warp"));
+        fail(Error::Kind::Refused, b_.location,
+             concat("a thread digit of ", size, " straddles the 32 lanes of a warp"));
       }
     }
     if (stride != threads_) {
-      fail(Error::Kind::Refused, b_.location, concat("this layout has ", stride, " threads, and the launch ", threads_));
+      fail(Error::Kind::Refused, b_.location,
+           concat("this layout has ", stride, " threads, and the launch ", threads_));
     }
     return Distribution(digits);
   }
@@ -138,7 +149,8 @@ class Importer {
     if (region.transposed) std::swap(use.axes[0], use.axes[1]);
     region.transposed = false;
     if (in_registers(region.memory)) {
-      for (const auto [axis, offset] : llvm::enumerate(region.offsets)) use.offsets[axis] = constant_of(values_[offset]).value_or(0);
+      for (const auto [axis, offset] : llvm::enumerate(region.offsets))
+        use.offsets[axis] = constant_of(values_[offset]).value_or(0);
       return {current(region.memory), use};
     }
     return {b_.load(view(region)), use};
@@ -164,7 +176,8 @@ class Importer {
     ir::Region to = *map.destination;
     const bool swapped = element->axes[0] == 1;
     if (in_registers(from.memory) || in_registers(to.memory) || element->axes.size() != map.shape.size() ||
-        is_shared(memories_[from.memory]) == is_shared(memories_[to.memory]) || (from.transposed != to.transposed) != swapped) {
+        is_shared(memories_[from.memory]) == is_shared(memories_[to.memory]) ||
+        (from.transposed != to.transposed) != swapped) {
       return false;
     }
     from.transposed = to.transposed = false;
@@ -202,7 +215,8 @@ class Importer {
     const Value value = evaluate(map);
     if (!map.destination) return;
     if (in_registers(map.destination->memory)) {
-      assign(map.destination->memory, map.destination->transposed ? rearranged(value, {{1, 0}}, map.destination->shape) : value);
+      assign(map.destination->memory,
+             map.destination->transposed ? rearranged(value, {{1, 0}}, map.destination->shape) : value);
     } else {
       b_.make<tile::StoreOp>(value, view(*map.destination), map.atomic_add);
     }
@@ -224,12 +238,14 @@ class Importer {
                              : b_.compute(op.op, values(op.operands));
   }
   void add(const ir::Require& op) { b_.make<tile::RequireOp>(values_[op.condition], op.message); }
-  void add(const ir::Print& op) { b_.make<tile::PrintOp>(op.value != ir::none ? values_[op.value] : current(op.fragment), op.label); }
+  void add(const ir::Print& op) {
+    b_.make<tile::PrintOp>(op.value != ir::none ? values_[op.value] : current(op.fragment), op.label);
+  }
 
   void add(const ir::Read& op) {
-    values_[op.result] = in_registers(op.memory)
-                             ? current(op.memory)
-                             : b_.make<tile::ReadOp>(type(memory(op.memory).type), memories_[op.memory], values(op.indices));
+    values_[op.result] = in_registers(op.memory) ? current(op.memory)
+                                                 : b_.make<tile::ReadOp>(type(memory(op.memory).type),
+                                                                         memories_[op.memory], values(op.indices));
   }
 
   void add(const ir::Write& op) {

@@ -26,7 +26,9 @@ Value canonical(Value value) {
 Distribution accumulator_of(tile::GemmOp gemm) {
   return Distribution::accumulator(shape_of(gemm), gemm.getWarpRows(), gemm.getWarpColumns());
 }
-Distribution left_of(tile::GemmOp gemm) { return Distribution::accumulator(shape_of(gemm.getA()), gemm.getWarpRows(), 1); }
+Distribution left_of(tile::GemmOp gemm) {
+  return Distribution::accumulator(shape_of(gemm.getA()), gemm.getWarpRows(), 1);
+}
 Distribution right_of(tile::GemmOp gemm) {
   return Distribution::right_operand(shape_of(gemm.getB()), gemm.getWarpRows(), gemm.getWarpColumns());
 }
@@ -42,7 +44,9 @@ class Inference {
     spread();
     // Large tiles set the pattern, and among them those that touch memory in the narrowest elements.
     llvm::stable_sort(fragments_, [&](Value a, Value b) {
-      const auto key = [&](Value v) { return std::tuple(-rank_of(v), -elements_of(v), !memory_side(v), element_bytes(v)); };
+      const auto key = [&](Value v) {
+        return std::tuple(-rank_of(v), -elements_of(v), !memory_side(v), element_bytes(v));
+      };
       return key(a) < key(b);
     });
     for (const Value value : fragments_) {
@@ -69,7 +73,8 @@ class Inference {
 
   void collect(tile::MapOp map) {
     const Value result = map.getResult();
-    if (const auto stated = map.getStated()) pinned_.emplace_back(result, Distribution::parse(*stated).value_or(Distribution()));
+    if (const auto stated = map.getStated())
+      pinned_.emplace_back(result, Distribution::parse(*stated).value_or(Distribution()));
     for (const auto [index, input] : llvm::enumerate(map.getInputs())) {
       const Point axes = use_of(map, static_cast<int>(index)).axes;
       const Point shape = shape_of(result);
@@ -86,9 +91,8 @@ class Inference {
     llvm::TypeSwitch<Operation*>(op)
         .Case([&](tile::MapOp map) { collect(map); })
         .Case([&](tile::ReduceOp reduce) {
-          link(op, reduce.getSource(), reduce, [kept = 1 - reduce.getAxis()](const Distribution& layout) {
-            return layout.projected({kept, -1});
-          });
+          link(op, reduce.getSource(), reduce,
+               [kept = 1 - reduce.getAxis()](const Distribution& layout) { return layout.projected({kept, -1}); });
         })
         .Case([&](tile::GemmOp gemm) {
           pinned_.emplace_back(gemm, accumulator_of(gemm));
@@ -98,10 +102,12 @@ class Inference {
         })
         .Case([&](scf::ForOp loop) {
           llvm::copy_if(loop.getRegionIterArgs(), std::back_inserter(fragments_), is_fragment);
-          for (const auto [initial, carried] : llvm::zip(loop.getInitArgs(), loop.getResults())) tie(op, initial, carried);
+          for (const auto [initial, carried] : llvm::zip(loop.getInitArgs(), loop.getResults()))
+            tie(op, initial, carried);
         })
         .Case([&](scf::YieldOp yield) {
-          for (const auto [value, result] : llvm::zip(yield.getOperands(), op->getParentOp()->getResults())) tie(op, value, result);
+          for (const auto [value, result] : llvm::zip(yield.getOperands(), op->getParentOp()->getResults()))
+            tie(op, value, result);
         });
   }
 
@@ -131,7 +137,8 @@ class Inference {
     const tile::ViewOp view = memory_side(value);
     Run run = view ? widest_run(view, facts_) : Run{rank_of(value) - 1, 1};
     // Narrower vectors are better than idle threads.
-    while (run.elements * element_bytes(value) > 4 && elements_of(value) * 2 <= run.elements * threads_) run.elements /= 2;
+    while (run.elements * element_bytes(value) > 4 && elements_of(value) * 2 <= run.elements * threads_)
+      run.elements /= 2;
     return Distribution::blocked(shape_of(value), run.axis, run.elements, threads_);
   }
 
@@ -149,7 +156,8 @@ void reconcile(Operation* op, Conversions& conversions) {
   llvm::TypeSwitch<Operation*>(op)
       .Case([&](tile::MapOp map) { conversions.fit_inputs(map); })
       .Case([&](tile::ReduceOp reduce) {
-        if (is_fragment(reduce)) set_layout(reduce, layout_of(reduce.getSource()).projected({1 - reduce.getAxis(), -1}));
+        if (is_fragment(reduce))
+          set_layout(reduce, layout_of(reduce.getSource()).projected({1 - reduce.getAxis(), -1}));
       })
       .Case([&](tile::GemmOp gemm) {
         conversions.require(gemm.getAMutable(), left_of(gemm));
@@ -158,7 +166,8 @@ void reconcile(Operation* op, Conversions& conversions) {
       })
       .Case<scf::ForOp, scf::YieldOp>([&](auto) {
         Operation* control = isa<scf::YieldOp>(op) ? op->getParentOp() : op;
-        for (auto [operand, result] : llvm::zip(op->getOpOperands().take_back(control->getNumResults()), control->getResults())) {
+        for (auto [operand, result] :
+             llvm::zip(op->getOpOperands().take_back(control->getNumResults()), control->getResults())) {
           if (is_fragment(result)) conversions.require(operand, layout_of(result));
         }
       });

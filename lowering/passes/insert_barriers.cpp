@@ -36,7 +36,8 @@ bool is_atomic(const MemoryAccess& access) { return access.op->hasAttrOfType<mli
 /// Whether each element is touched both times by one and the same thread.
 bool by_one_thread(MemoryAccess a, MemoryAccess b, int threads) {
   const auto fragment = [](Operation* op) { return isa<tile::LoadOp>(op) ? op->getResult(0) : op->getOperand(0); };
-  if (!isa<tile::LoadOp, tile::StoreOp>(a.op) || !isa<tile::LoadOp, tile::StoreOp>(b.op) || a.view != b.view) return false;
+  if (!isa<tile::LoadOp, tile::StoreOp>(a.op) || !isa<tile::LoadOp, tile::StoreOp>(b.op) || a.view != b.view)
+    return false;
   const Distribution layout = layout_of(fragment(a.op));
   return llvm::all_of(a.view.getBounds(), [](Value bound) { return constant_of(bound).has_value(); }) &&
          layout == layout_of(fragment(b.op)) && layout.owners() == threads;
@@ -126,7 +127,9 @@ class BarrierInserter {
     for (const MemoryAccess& access : accesses) {
       if (!access.async || isa<tile::CopyOp>(op)) pending.unordered.add(access);
       if (access.async) (isa<tile::GemmOp>(op) ? pending.multiplying : pending.storing).add(access);
-      const auto meets = [&](const MemoryAccess& other) { return is_shared(other.memory) && may_overlap(access, other); };
+      const auto meets = [&](const MemoryAccess& other) {
+        return is_shared(other.memory) && may_overlap(access, other);
+      };
       if (access.writes && llvm::any_of(async_, meets)) pending.unfenced.add(access);
     }
   }

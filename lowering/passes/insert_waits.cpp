@@ -31,6 +31,7 @@ bool overlap_trips(scf::ForOp loop) {
       gemms.push_back(cast<tile::GemmOp>(op));
     } else if (auto release = dyn_cast<tile::RingReleaseOp>(op)) {
       if (release.getRing().getDefiningOp<tile::RingOp>().getDepth() < 2) return false;
+      if (llvm::any_of(releases, [&](auto other) { return other.getRing() == release.getRing(); })) return false;
       releases.push_back(release);
     } else {
       const auto is_other_work = [](Operation* inner) {
@@ -50,7 +51,8 @@ bool overlap_trips(scf::ForOp loop) {
     if (sum != next || !sum.hasOneUse()) return false;
     sums.push_back(result);
   }
-  if (gemms.empty() || chained != gemms.size() || llvm::any_of(gemms, [](tile::GemmOp gemm) { return is_fragment(gemm.getA()); })) {
+  if (gemms.empty() || chained != gemms.size() ||
+      llvm::any_of(gemms, [](tile::GemmOp gemm) { return is_fragment(gemm.getA()); })) {
     return false;
   }
 
@@ -63,7 +65,8 @@ bool overlap_trips(scf::ForOp loop) {
   wait_for(after, sums, 0);
   for (tile::RingReleaseOp release : releases) {
     const Value begin = loop.getLowerBound();
-    inside.make<tile::RingReleaseOp>(release.getRing(), inside.compute(ScalarOp::Less, {begin, loop.getInductionVar()}), true);
+    inside.make<tile::RingReleaseOp>(release.getRing(), inside.compute(ScalarOp::Less, {begin, loop.getInductionVar()}),
+                                     true);
     after.make<tile::RingReleaseOp>(release.getRing(), after.compute(ScalarOp::Less, {begin, loop.getUpperBound()}));
     release.erase();
   }
@@ -103,10 +106,15 @@ class InFlight {
   static bool must_wait(Operation* op, tile::GemmOp gemm) {
     if (isa<scf::YieldOp, scf::ForOp>(op)) return true;
     if (continues(op, gemm)) return false;
+    // A slot that is still held must be released before its ring moves on.
+    for (tile::RingWaitOp wait : all_of_kind<tile::RingWaitOp>(op)) {
+      if (reads_ring(gemm, wait.getRing())) return true;
+    }
     if (llvm::any_of(gemm->getUsers(), [&](Operation* user) { return op->isAncestor(user); })) return true;
     if (isa<scf::IfOp>(op) && llvm::any_of(all_of_kind<Operation*>(op), is_async_gemm)) return true;
     return llvm::any_of(accesses_in(op), [&](const MemoryAccess& access) {
-      return access.writes && llvm::any_of(accesses_in(gemm), [&](const MemoryAccess& read) { return may_overlap(access, read); });
+      return access.writes &&
+             llvm::any_of(accesses_in(gemm), [&](const MemoryAccess& read) { return may_overlap(access, read); });
     });
   }
 

@@ -26,6 +26,9 @@ void expand_scans(tile::LaunchOp launch, const PassContext& context);
 /// Hands the loads that can run ahead to a producer, through rings of buffers.
 void form_rings(tile::LaunchOp launch, const PassContext& context);
 
+/// Lets groups of loads that are never in use together share one ring.
+void share_rings(tile::LaunchOp launch, const PassContext& context);
+
 /// Picks wgmma or mma.sync and a grid of warps for each gemm, and swizzles its operands.
 void choose_gemms(tile::LaunchOp launch, const PassContext& context);
 

@@ -18,8 +18,11 @@ Reuse reuse_along(tile::LaunchOp launch, int axis) {
   Reuse reuse;
   for (tile::CopyOp copy : all_of_kind<tile::CopyOp>(launch)) {
     Slice needed;
+    if (!ring_filled_by(copy)) continue;
+    // Blocks that share a ring's loads must also go round it together.
+    for (Operation* user : ring_filled_by(copy)->getUsers()) needed.add(user);
     needed.add(copy);
-    if (!ring_filled_by(copy) || needed.contains(launch.getMain().getArgument(axis))) continue;
+    if (needed.contains(launch.getMain().getArgument(axis))) continue;
     reuse.copies.push_back(copy);
     reuse.bytes += elements_of(copy.getSource()) * element_bytes(copy.getSource());
   }
@@ -47,7 +50,8 @@ int choose_multicast(tile::LaunchOp launch, ArrayRef<Reuse> reuse) {
   Facts facts;
   int axis = -1;
   for (tile::CopyOp copy : most->copies) {
-    if (!copy.getTma() || !boxes_for(copy, layout_of(buffer_of(copy.getDestination())), facts, launch.getCluster())) continue;
+    if (!copy.getTma() || !boxes_for(copy, layout_of(buffer_of(copy.getDestination())), facts, launch.getCluster()))
+      continue;
     copy.setMulticast(true);
     ring_filled_by(copy).setMulticast(true);
     axis = static_cast<int>(most - reuse.begin());
@@ -79,7 +83,8 @@ Values point_of(TileBuilder& b, Value number, ArrayRef<Value> extents, int group
     const Value within = axis > 1 ? b.compute(Rem, {number, plane}) : number;
     const Value band = b.compute(Mul, {extents[axis], b.integer(group)});
     const Value top = b.compute(Mul, {b.compute(Div, {within, band}), b.integer(group)});
-    const Value height = b.compute(Max, {b.compute(Min, {b.compute(Sub, {rows, top}), b.integer(group)}), b.integer(1)});
+    const Value height =
+        b.compute(Max, {b.compute(Min, {b.compute(Sub, {rows, top}), b.integer(group)}), b.integer(1)});
     const Value place = b.compute(Rem, {within, band});
     point[axis - 1] = b.compute(Add, {top, b.compute(Rem, {place, height})});
     point[axis] = b.compute(Div, {place, height});

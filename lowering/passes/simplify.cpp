@@ -19,7 +19,8 @@ void merge_loads(tile::MapOp map) {
   for (const auto [index, input] : llvm::enumerate(map.getInputs())) {
     auto load = input.getDefiningOp<tile::LoadOp>();
     if (!load || !input.hasOneUse()) continue;
-    for (Operation* op = load->getPrevNode(); op != nullptr && isa<tile::LoadOp, tile::ViewOp>(op); op = op->getPrevNode()) {
+    for (Operation* op = load->getPrevNode(); op != nullptr && isa<tile::LoadOp, tile::ViewOp>(op);
+         op = op->getPrevNode()) {
       if (isa<tile::LoadOp>(op) && op->getOperand(0) == load.getView()) map.setOperand(index, op->getResult(0));
     }
   }

@@ -14,7 +14,8 @@ void split_reductions(tile::LaunchOp launch, const PassContext& context) {
     if (shape[axis] == 1) continue;
 
     TileBuilder b(reduce);
-    const Type type = b.fragment_type(shape, rank_of(source), cast<mlir::ShapedType>(source.getType()).getElementType());
+    const Type type =
+        b.fragment_type(shape, rank_of(source), cast<mlir::ShapedType>(source.getType()).getElementType());
     const Value partial = b.make<tile::ReduceOp>(type, reduce.getKind(), source, axis);
     set_layout(partial, Distribution(by_warp));
     const Value exchange = b.whole(b.alloc_like(partial, "partial results"));
@@ -24,7 +25,8 @@ void split_reductions(tile::LaunchOp launch, const PassContext& context) {
     llvm::copy_if(by_warp, std::back_inserter(in_thread), [&](const auto& digit) { return digit.axis != axis; });
     reduce.getSourceMutable().assign(b.load(exchange));
     set_layout(reduce.getSource(), Distribution(in_thread));
-    context.remark(Remark::Kind::Conversion, reduce, concat(shape[axis], " warps exchange partial results through shared memory"));
+    context.remark(Remark::Kind::Conversion, reduce,
+                   concat(shape[axis], " warps exchange partial results through shared memory"));
   }
 }
 

@@ -17,7 +17,8 @@ void fence_after_waits(tile::LaunchOp launch) {
   for (tile::CopyOp copy : all_of_kind<tile::CopyOp>(launch)) {
     if (!ring_filled_by(copy) || copy.getTma()) continue;
     const auto accesses = accesses_to(buffer_of(copy.getDestination()), launch);
-    if (llvm::any_of(accesses, [](const MemoryAccess& access) { return access.async; })) rings.insert(ring_filled_by(copy));
+    if (llvm::any_of(accesses, [](const MemoryAccess& access) { return access.async; }))
+      rings.insert(ring_filled_by(copy));
   }
   for (tile::RingWaitOp wait : all_of_kind<tile::RingWaitOp>(launch)) {
     TileBuilder b(wait);

@@ -39,7 +39,9 @@ const char* text_of(SignalKind kind) {
   return "griddepcontrol.launch_dependents";
 }
 
-std::string width_of(int bytes) { return bytes == 2 ? ".u16" : (bytes == 4 ? ".b32" : ".v" + to_string(bytes / 4) + ".b32"); }
+std::string width_of(int bytes) {
+  return bytes == 2 ? ".u16" : (bytes == 4 ? ".b32" : ".v" + to_string(bytes / 4) + ".b32");
+}
 const char* space_of(Space space) { return space == Space::Global ? ".global" : ".shared"; }
 
 class Writer {
@@ -69,7 +71,9 @@ class Writer {
   }
   std::string outs(const Regs& regs) { return list(regs, &Writer::out); }
   std::string ins(const Regs& regs) { return list(regs, &Writer::in); }
-  std::string at(Address address) { return "[" + in(address.base) + (address.offset == 0 ? "" : "+" + to_string(address.offset)) + "]"; }
+  std::string at(Address address) {
+    return "[" + in(address.base) + (address.offset == 0 ? "" : "+" + to_string(address.offset)) + "]";
+  }
   std::string guard() { return instruction_.predicate == none ? "" : "@" + in(instruction_.predicate) + " "; }
 
   /// The parts are a braced list, so they are made in order.
@@ -109,15 +113,19 @@ class Writer {
     for (std::size_t i = 0; instruction_.predicate != none && i < op.results.size(); ++i) {
       emit({"mov.b32 $", to_string(i), ", ", to_string(op.fill), ";\n\t"});
     }
-    emit({guard(), "ld", space_of(op.space), op.streaming ? ".L1::no_allocate" : "", width_of(op.bytes), " ", words, ", ", at(op.address), ";"});
+    emit({guard(), "ld", space_of(op.space), op.streaming ? ".L1::no_allocate" : "", width_of(op.bytes), " ", words,
+          ", ", at(op.address), ";"});
   }
-  void write(const Store& op) { emit({guard(), "st", space_of(op.space), width_of(op.bytes), " ", at(op.address), ", ", ins(op.values), ";"}); }
+  void write(const Store& op) {
+    emit({guard(), "st", space_of(op.space), width_of(op.bytes), " ", at(op.address), ", ", ins(op.values), ";"});
+  }
   void write(const AtomicAdd& op) {
-    emit({guard(), "red.global.add", op.type == DType::F32 ? ".f32 " : ".s32 ", at(op.address), ", ", in(op.value), ";"});
+    emit({guard(), "red.global.add", op.type == DType::F32 ? ".f32 " : ".s32 ", at(op.address), ", ", in(op.value),
+          ";"});
   }
   void write(const Shuffle& op) {
-    emit({"shfl.sync", op.mode == ShuffleMode::Butterfly ? ".bfly" : ".idx", ".b32 ", out(op.result), ", ", in(op.value), ", ",
-          in(op.lane), ", 31, -1;"});
+    emit({"shfl.sync", op.mode == ShuffleMode::Butterfly ? ".bfly" : ".idx", ".b32 ", out(op.result), ", ",
+          in(op.value), ", ", in(op.lane), ", 31, -1;"});
   }
   void write(const LoadMatrix& op) {
     emit({"ldmatrix.sync.aligned.m8n8.x", to_string(op.results.size()), op.transposed ? ".trans" : "", ".shared.b16 ",
@@ -129,11 +137,13 @@ class Writer {
   }
   void write(const Mma& op) {
     const std::string type = "." + std::string(name_of(op.type));
-    emit({"mma.sync.aligned.m16n8k16.row.col.f32", type, type, ".f32 ", outs(op.d), ", ", ins(op.a), ", ", ins(op.b), ", ", ins(op.c), ";"});
+    emit({"mma.sync.aligned.m16n8k16.row.col.f32", type, type, ".f32 ", outs(op.d), ", ", ins(op.a), ", ", ins(op.b),
+          ", ", ins(op.c), ";"});
   }
   void write(const Wgmma& op) {
     const std::string type = "." + std::string(name_of(op.type));
-    emit({"wgmma.mma_async.sync.aligned.m64n", to_string(2 * op.d.size()), "k16.f32", type, type, " ", outs(op.d), ", "});
+    emit({"wgmma.mma_async.sync.aligned.m64n", to_string(2 * op.d.size()), "k16.f32", type, type, " ", outs(op.d),
+          ", "});
     result_.inputs = op.c;
     result_.in_place = !op.c.empty();
     const bool described = op.a.size() == 1;
@@ -144,33 +154,43 @@ class Writer {
   void write(const WgmmaWait& op) { emit({"wgmma.wait_group.sync.aligned ", to_string(op.pending), ";"}); }
   void write(const BulkWait& op) { emit({guard(), "cp.async.bulk.wait_group.read ", to_string(op.pending), ";"}); }
   void write(const Barrier& op) { emit({"bar.sync ", to_string(op.id), ", ", to_string(op.threads), ";"}); }
-  void write(const SetRegisters& op) { emit({"setmaxnreg", op.increase ? ".inc" : ".dec", ".sync.aligned.u32 ", to_string(op.count), ";"}); }
-  void write(const MbarrierInit& op) { emit({guard(), "mbarrier.init.shared.b64 ", at(op.barrier), ", ", to_string(op.count), ";"}); }
-  void write(const MbarrierExpect& op) { emit({guard(), "mbarrier.expect_tx.shared.b64 ", at(op.barrier), ", ", to_string(op.bytes), ";"}); }
+  void write(const SetRegisters& op) {
+    emit({"setmaxnreg", op.increase ? ".inc" : ".dec", ".sync.aligned.u32 ", to_string(op.count), ";"});
+  }
+  void write(const MbarrierInit& op) {
+    emit({guard(), "mbarrier.init.shared.b64 ", at(op.barrier), ", ", to_string(op.count), ";"});
+  }
+  void write(const MbarrierExpect& op) {
+    emit({guard(), "mbarrier.expect_tx.shared.b64 ", at(op.barrier), ", ", to_string(op.bytes), ";"});
+  }
   void write(const MbarrierArrive& op) {
     if (op.rank == none) {
       emit({guard(), "mbarrier.arrive.shared.b64 _, ", at(op.barrier), ";"});
       return;
     }
-    emit({"{\n\t.reg .b32 remote;\n\t", guard(), "mapa.shared::cluster.u32 remote, ", in(op.barrier.base), ", ", in(op.rank), ";\n\t",
-          guard(), "mbarrier.arrive.shared::cluster.b64 _, [remote+", to_string(op.barrier.offset), "];\n\t}"});
+    emit({"{\n\t.reg .b32 remote;\n\t", guard(), "mapa.shared::cluster.u32 remote, ", in(op.barrier.base), ", ",
+          in(op.rank), ";\n\t", guard(), "mbarrier.arrive.shared::cluster.b64 _, [remote+",
+          to_string(op.barrier.offset), "];\n\t}"});
   }
   void write(const MbarrierWait& op) {
-    emit({"{\n\t.reg .pred done;\nagain:\n\tmbarrier", arch_ == Arch::sm_80 ? ".test_wait" : ".try_wait", ".parity.shared.b64 done, ",
-          at(op.barrier), ", ", in(op.parity), ";\n\t@!done bra again;\n\t}"});
+    emit({"{\n\t.reg .pred done;\nagain:\n\tmbarrier", arch_ == Arch::sm_80 ? ".test_wait" : ".try_wait",
+          ".parity.shared.b64 done, ", at(op.barrier), ", ", in(op.parity), ";\n\t@!done bra again;\n\t}"});
   }
   void write(const AsyncCopy& op) {
     const bool fills = op.inside != none;
     if (fills) emit({"{\n\t.reg .pred outside;\n\tnot.pred outside, ", in(op.inside), ";\n\t"});
-    emit({guard(), "cp.async", op.bytes == 16 ? ".cg" : ".ca", ".shared.global ", at(op.destination), ", ", at(op.source), ", ",
-          to_string(op.bytes), fills ? ", outside;\n\t}" : ";"});
+    emit({guard(), "cp.async", op.bytes == 16 ? ".cg" : ".ca", ".shared.global ", at(op.destination), ", ",
+          at(op.source), ", ", to_string(op.bytes), fills ? ", outside;\n\t}" : ";"});
   }
-  void write(const AsyncCopyArrive& op) { emit({guard(), "cp.async.mbarrier.arrive.noinc.shared.b64 ", at(op.barrier), ";"}); }
+  void write(const AsyncCopyArrive& op) {
+    emit({guard(), "cp.async.mbarrier.arrive.noinc.shared.b64 ", at(op.barrier), ";"});
+  }
   void write(const TensorLoad& op) {
     const std::string barrier = at(op.barrier);
     const bool multicast = op.multicast_mask != 0;
-    emit({guard(), "cp.async.bulk.tensor.", to_string(op.coordinates.size()), "d.shared::cluster.global.mbarrier::complete_tx::bytes",
-          multicast ? ".multicast::cluster " : " ", at(op.destination), ", ", tensor_at(op.parameter, op.coordinates), ", ", barrier,
+    emit({guard(), "cp.async.bulk.tensor.", to_string(op.coordinates.size()),
+          "d.shared::cluster.global.mbarrier::complete_tx::bytes", multicast ? ".multicast::cluster " : " ",
+          at(op.destination), ", ", tensor_at(op.parameter, op.coordinates), ", ", barrier,
           multicast ? ", " + to_string(op.multicast_mask) : "", ";"});
   }
   void write(const TensorStore& op) {

@@ -1,5 +1,6 @@
 #include "lowering/ptx/llvm_ir.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/IR/DIBuilder.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
@@ -22,16 +23,23 @@ constexpr int tensor_map_bytes = 128;
 class FunctionBuilder {
  public:
   FunctionBuilder(const plan::Launch& launch, const Function& code, Arch arch, llvm::Module& module)
-      : launch_(launch), code_(code), arch_(arch), module_(module), b_(module.getContext()), values_(code.registers.size()) {
+      : launch_(launch),
+        code_(code),
+        arch_(arch),
+        module_(module),
+        b_(module.getContext()),
+        values_(code.registers.size()) {
     declare();
   }
 
   void add_line_table(llvm::DIBuilder& table, llvm::DIFile* unit) {
-    llvm::DISubprogram* scope = table.createFunction(unit, launch_.entry, launch_.entry, unit, 0, table.createSubroutineType({}), 0,
-                                                     llvm::DINode::FlagZero, llvm::DISubprogram::SPFlagDefinition);
+    llvm::DISubprogram* scope =
+        table.createFunction(unit, launch_.entry, launch_.entry, unit, 0, table.createSubroutineType({}), 0,
+                             llvm::DINode::FlagZero, llvm::DISubprogram::SPFlagDefinition);
     function_->setSubprogram(scope);
     for (const SourceLine& where : code_.lines) {
-      lines_.push_back(llvm::DILocation::get(b_.getContext(), where.line, 0, table.createLexicalBlockFile(scope, table.createFile(where.file, ""))));
+      lines_.push_back(llvm::DILocation::get(b_.getContext(), where.line, 0,
+                                             table.createLexicalBlockFile(scope, table.createFile(where.file, ""))));
     }
   }
 
@@ -48,9 +56,12 @@ class FunctionBuilder {
     std::vector<llvm::Type*> types;
     for (const plan::Parameter& parameter : launch_.parameters) {
       const Kind kind = parameter.kind;
-      types.push_back(kind == Kind::TensorMap ? b_.getPtrTy() : type_of(kind == Kind::Scalar ? Type::F32 : (kind == Kind::Term ? Type::I32 : Type::I64)));
+      types.push_back(kind == Kind::TensorMap
+                          ? b_.getPtrTy()
+                          : type_of(kind == Kind::Scalar ? Type::F32 : (kind == Kind::Term ? Type::I32 : Type::I64)));
     }
-    function_ = llvm::Function::Create(llvm::FunctionType::get(b_.getVoidTy(), types, false), llvm::Function::ExternalLinkage, launch_.entry, module_);
+    function_ = llvm::Function::Create(llvm::FunctionType::get(b_.getVoidTy(), types, false),
+                                       llvm::Function::ExternalLinkage, launch_.entry, module_);
     function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
     function_->addFnAttr("nvvm.reqntid", std::to_string(launch_.threads));
     function_->addFnAttr("nvvm.minctasm", std::to_string(code_.blocks_per_multiprocessor));
@@ -58,7 +69,9 @@ class FunctionBuilder {
     for (llvm::Argument& argument : function_->args()) {
       if (!argument.getType()->isPointerTy()) continue;
       llvm::AttrBuilder attributes(b_.getContext());
-      attributes.addByValAttr(llvm::ArrayType::get(b_.getInt8Ty(), tensor_map_bytes)).addAlignmentAttr(64).addAttribute("nvvm.grid_constant");
+      attributes.addByValAttr(llvm::ArrayType::get(b_.getInt8Ty(), tensor_map_bytes))
+          .addAlignmentAttr(64)
+          .addAttribute("nvvm.grid_constant");
       argument.addAttrs(attributes);
     }
   }
@@ -76,7 +89,9 @@ class FunctionBuilder {
     return type == Type::F32 ? b_.getFloatTy() : b_.getIntNTy(type == Type::Pred ? 1 : (type == Type::I32 ? 32 : 64));
   }
   llvm::Type* type_of(Reg reg) { return type_of(code_.registers[reg]); }
-  [[nodiscard]] char constraint_of(Reg reg) const { return std::string_view("brlf")[static_cast<int>(code_.registers[reg])]; }
+  [[nodiscard]] char constraint_of(Reg reg) const {
+    return std::string_view("brlf")[static_cast<int>(code_.registers[reg])];
+  }
   BasicBlock* new_block() { return BasicBlock::Create(b_.getContext(), "", function_); }
   /// Blocks stand in the order that they are filled, so the PTX reads like the source.
   void continue_in(BasicBlock* block) {
@@ -84,9 +99,11 @@ class FunctionBuilder {
     b_.SetInsertPoint(block);
   }
 
-  Value* call(llvm::StringRef text, llvm::StringRef constraints, llvm::Type* result, llvm::ArrayRef<Value*> inputs, bool pure) {
+  Value* call(llvm::StringRef text, llvm::StringRef constraints, llvm::Type* result, llvm::ArrayRef<Value*> inputs,
+              bool pure) {
     const auto types = llvm::map_to_vector(inputs, [](Value* input) { return input->getType(); });
-    llvm::CallInst* made = b_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(result, types, false), text, constraints, !pure), inputs);
+    llvm::CallInst* made = b_.CreateCall(
+        llvm::InlineAsm::get(llvm::FunctionType::get(result, types, false), text, constraints, !pure), inputs);
     made->setDoesNotThrow();
     pure ? made->setDoesNotAccessMemory() : made->setConvergent();
     return made;
@@ -110,9 +127,11 @@ class FunctionBuilder {
       inputs.push_back(function_->getArg(assembly.tensor_map));
     }
     if (!constraints.empty()) constraints.pop_back();
-    llvm::Type* result = results.size() > 1 ? llvm::StructType::get(b_.getContext(), results) : (results.empty() ? b_.getVoidTy() : results[0]);
+    llvm::Type* result = results.size() > 1 ? llvm::StructType::get(b_.getContext(), results)
+                                            : (results.empty() ? b_.getVoidTy() : results[0]);
     Value* made = call(assembly.text, constraints, result, inputs, assembly.pure);
-    for (unsigned i = 0; i < results.size(); ++i) values_[assembly.outputs[i]] = results.size() == 1 ? made : b_.CreateExtractValue(made, i);
+    for (unsigned i = 0; i < results.size(); ++i)
+      values_[assembly.outputs[i]] = results.size() == 1 ? made : b_.CreateExtractValue(made, i);
   }
 
   void add(const Block& block) {
@@ -142,13 +161,15 @@ class FunctionBuilder {
     if (op.kind != SpecialKind::SharedBase) {
       const bool of_block = op.kind == SpecialKind::BlockIndex;
       values_[op.result] = b_.CreateIntrinsic(op.kind == SpecialKind::ThreadIndex ? id::nvvm_read_ptx_sreg_tid_x
-                                              : of_block ? id::nvvm_read_ptx_sreg_ctaid_x : id::nvvm_read_ptx_sreg_nctaid_x, {});
+                                              : of_block                          ? id::nvvm_read_ptx_sreg_ctaid_x
+                                                                                  : id::nvvm_read_ptx_sreg_nctaid_x,
+                                              {});
       return;
     }
     llvm::Type* bytes = llvm::ArrayType::get(b_.getInt8Ty(), 0);
     llvm::GlobalVariable* shared = module_.getOrInsertGlobal("tw_shared", bytes, [&] {
-      return new llvm::GlobalVariable(module_, bytes, false, llvm::GlobalValue::ExternalLinkage, nullptr, "tw_shared", nullptr,
-                                      llvm::GlobalValue::NotThreadLocal, shared_space);
+      return new llvm::GlobalVariable(module_, bytes, false, llvm::GlobalValue::ExternalLinkage, nullptr, "tw_shared",
+                                      nullptr, llvm::GlobalValue::NotThreadLocal, shared_space);
     });
     shared->setAlignment(llvm::Align(1024));
     values_[op.result] = b_.Insert(new llvm::PtrToIntInst(shared, b_.getInt32Ty()));
@@ -182,7 +203,8 @@ class FunctionBuilder {
       case AluOp::Select: return b_.CreateSelect(x, y, values_[op.operands[2]]);
       case AluOp::Fma: return b_.CreateFMA(x, y, values_[op.operands[2]]);
       case AluOp::Neg: return floats ? b_.CreateFNeg(x) : b_.CreateNeg(x);
-      case AluOp::Abs: return floats ? b_.CreateUnaryIntrinsic(id::fabs, x) : b_.CreateBinaryIntrinsic(id::abs, x, b_.getFalse());
+      case AluOp::Abs:
+        return floats ? b_.CreateUnaryIntrinsic(id::fabs, x) : b_.CreateBinaryIntrinsic(id::abs, x, b_.getFalse());
       case AluOp::CountLeadingZeros: return b_.CreateBinaryIntrinsic(id::ctlz, x, b_.getFalse());
       case AluOp::Floor: return b_.CreateUnaryIntrinsic(id::floor, x);
       case AluOp::Convert: return type->isFloatTy() ? b_.CreateSIToFP(x, type) : b_.CreateSExtOrTrunc(x, type);
@@ -236,7 +258,8 @@ class FunctionBuilder {
     Value* next = b_.CreateAdd(values_[op.index], values_[op.step]);
     BasicBlock* end = b_.CreateCondBr(b_.CreateICmpUGT(left, values_[op.step]), body, after)->getParent();
     llvm::cast<llvm::PHINode>(values_[op.index])->addIncoming(next, end);
-    for (std::size_t i = 0; i < op.carried.size(); ++i) llvm::cast<llvm::PHINode>(values_[op.carried[i]])->addIncoming(values_[op.next[i]], end);
+    for (std::size_t i = 0; i < op.carried.size(); ++i)
+      llvm::cast<llvm::PHINode>(values_[op.carried[i]])->addIncoming(values_[op.next[i]], end);
     continue_in(after);
     join(op.results, before, op.initial, end, op.next);
   }
@@ -249,11 +272,13 @@ class FunctionBuilder {
     const auto shown = llvm::map_to_vector(op.values, [&](Reg reg) {
       return code_.registers[reg] == Type::F32 ? b_.CreateFPExt(values_[reg], b_.getDoubleTy()) : values_[reg];
     });
-    llvm::Type* record = llvm::StructType::get(b_.getContext(), llvm::map_to_vector(shown, [](Value* v) { return v->getType(); }));
+    llvm::Type* record =
+        llvm::StructType::get(b_.getContext(), llvm::map_to_vector(shown, [](Value* v) { return v->getType(); }));
     Value* arguments = llvm::IRBuilder<>(&function_->front(), function_->front().begin()).CreateAlloca(record);
     for (unsigned i = 0; i < shown.size(); ++i) b_.CreateStore(shown[i], b_.CreateStructGEP(record, arguments, i));
     Value* format = b_.CreateAddrSpaceCast(b_.CreateGlobalString(op.format, "format", global_space), b_.getPtrTy());
-    b_.CreateCall(module_.getOrInsertFunction("vprintf", b_.getInt32Ty(), b_.getPtrTy(), b_.getPtrTy()), {format, arguments});
+    b_.CreateCall(module_.getOrInsertFunction("vprintf", b_.getInt32Ty(), b_.getPtrTy(), b_.getPtrTy()),
+                  {format, arguments});
     b_.CreateBr(after);
     continue_in(after);
   }
@@ -276,7 +301,8 @@ void build_llvm(const Lowered& lowered, bool with_line_table, llvm::Module& modu
   if (with_line_table) {
     const auto named = llvm::find_if(lowered.functions, [](const Function& code) { return !code.lines.empty(); });
     unit = table.createFile(named == lowered.functions.end() ? "kernel" : named->lines.front().file, "");
-    table.createCompileUnit(llvm::dwarf::DW_LANG_C_plus_plus, unit, "Tilewright", true, "", 0, "", llvm::DICompileUnit::DebugDirectivesOnly);
+    table.createCompileUnit(llvm::dwarf::DW_LANG_C_plus_plus, unit, "Tilewright", true, "", 0, "",
+                            llvm::DICompileUnit::DebugDirectivesOnly);
     module.addModuleFlag(llvm::Module::Warning, "Debug Info Version", llvm::DEBUG_METADATA_VERSION);
   }
   for (const auto [launch, code] : llvm::zip(lowered.plan.launches, lowered.functions)) {

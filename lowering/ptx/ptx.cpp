@@ -29,8 +29,8 @@ const llvm::Target& nvptx() {
 /// only add compile time.
 std::unique_ptr<llvm::TargetMachine> machine_for(Arch arch) {
   const auto level = static_cast<llvm::CodeGenOptLevel>(std::getenv("TW_OPT") ? std::atoi(std::getenv("TW_OPT")) : 0);
-  return std::unique_ptr<llvm::TargetMachine>(nvptx().createTargetMachine(
-      triple, name_of(arch), "+ptx86", {}, std::nullopt, std::nullopt, level));
+  return std::unique_ptr<llvm::TargetMachine>(
+      nvptx().createTargetMachine(triple, name_of(arch), "+ptx86", {}, std::nullopt, std::nullopt, level));
 }
 
 void build(const Lowered& lowered, bool with_line_table, const llvm::TargetMachine& machine, llvm::Module& module) {

@@ -20,9 +20,11 @@ TensorPlace place_in_tensor(Role& role, tile::TensorOp tensor, ArrayRef<TensorIn
     if (!index.may_leave && !index.limit) continue;
     Value end = role.scalar(tensor.getExtents()[axis]);
     if (index.limit) end = e.alu(Max, {e.alu(Min, {end, role.scalar(index.limit)}), e.i32(0)});
-    place.inside = e.both(place.inside, e.alu(LessUnsigned, {e.alu(Add, {index.variable, e.i32(index.constant)}), end}));
+    place.inside =
+        e.both(place.inside, e.alu(LessUnsigned, {e.alu(Add, {index.variable, e.i32(index.constant)}), end}));
   }
-  for (int axis = 0; axis < last; ++axis) base = e.alu(Add, {base, e.alu(Mul, {stride(axis), e.i64(indices[axis].constant)})});
+  for (int axis = 0; axis < last; ++axis)
+    base = e.alu(Add, {base, e.alu(Mul, {stride(axis), e.i64(indices[axis].constant)})});
   return place;
 }
 
@@ -34,7 +36,8 @@ TensorPlace place_in_view(Role& role, tile::ViewOp view, Position start, Point s
     const int size = view.getSizes()[axis];
     const Fact offset = role.kernel.facts(view.offset(axis));
     TensorIndex index{role.scalar(view.offset(axis)), 0,
-                      offset.low < 0 || offset.high + size > role.kernel.facts(tensor.getExtents()[axis]).low, view.limit(axis)};
+                      offset.low < 0 || offset.high + size > role.kernel.facts(tensor.getExtents()[axis]).low,
+                      view.limit(axis)};
     if (const int along = follows.tile_axis; along >= 0) {
       const Natural into = follows.alone ? start[along] : (start[along] + step[along]) / follows.inner % size;
       index.variable = role.e.alu(Add, {index.variable, into});
@@ -53,8 +56,10 @@ SharedTile::SharedTile(Role& role, SharedAccess access, Natural base, Position c
     : role_(role), access_(std::move(access)), base_(base), corner_(corner), thread_(thread), memory_(memory) {}
 
 SharedTile::SharedTile(Role& role, tile::ViewOp view, const Distribution& layout, bool matrices)
-    : SharedTile(role, SharedAccess(window_of(view, layout_of(buffer_of(view)), role.kernel.facts), layout, role.threads, matrices),
-                 role.base_of(buffer_of(view)), corner_of(role, view), role.thread, role.index_of(buffer_of(view))) {}
+    : SharedTile(
+          role,
+          SharedAccess(window_of(view, layout_of(buffer_of(view)), role.kernel.facts), layout, role.threads, matrices),
+          role.base_of(buffer_of(view)), corner_of(role, view), role.thread, role.index_of(buffer_of(view))) {}
 
 Address SharedTile::address(int first) {
   std::vector<int> pattern = access_.offsets(first);
@@ -83,7 +88,8 @@ void SharedTile::load_from(DType type, int first) {
     const Value inside = role_.inside(access_.layout(), access_.window().shape, first);
     load = e.make<thread::LoadOp>(types, inside, at.base, at.offset, memory_, count * size_of(type));
   } else {
-    load = e.make<thread::LoadMatrixOp>(types, at.base, at.offset, memory_, access_.form() == SharedAccess::Form::TransposedMatrix);
+    load = e.make<thread::LoadMatrixOp>(types, at.base, at.offset, memory_,
+                                        access_.form() == SharedAccess::Form::TransposedMatrix);
   }
   deposit(e, loaded_, type, first, count, load->getResults());
 }
@@ -115,7 +121,8 @@ void SharedTile::store(DType type, ValueRange registers, Value predicate) {
       const Value wanted = e.both(predicate, role_.inside(access_.layout(), access_.window().shape, first));
       e.make<thread::StoreOp>(wanted, at.base, words, at.offset, memory_, count * size_of(type));
     } else {
-      e.make<thread::StoreMatrixOp>(at.base, words, at.offset, memory_, access_.form() == SharedAccess::Form::TransposedMatrix);
+      e.make<thread::StoreMatrixOp>(at.base, words, at.offset, memory_,
+                                    access_.form() == SharedAccess::Form::TransposedMatrix);
     }
   }
 }

@@ -37,7 +37,9 @@ void Role::lower(tile::CopyOp copy) {
     copy_by_threads(copy);
     if (!is_producer_ && suits_async_copy(copy, kernel.facts)) e.signal(SignalKind::AsyncCopyWait);
   } else if (!loads) {
-    e.branch(is_clipped_by_tma(global, true), [&] { copy_by_tma(copy, has_elements(global)); }, [&] { copy_by_threads(copy); });
+    e.branch(
+        is_clipped_by_tma(global, true), [&] { copy_by_tma(copy, has_elements(global)); },
+        [&] { copy_by_threads(copy); });
   } else {
     // This is rare, so the producer can afford to finish it on the spot. The ring then counts no more arrivals.
     const auto finish_by_threads = [&] {
@@ -45,13 +47,16 @@ void Role::lower(tile::CopyOp copy) {
       if (suits_async_copy(copy, kernel.facts)) e.signal(SignalKind::AsyncCopyWait);
       e.signal(SignalKind::ProxyFence);
     };
-    e.branch(e.both(has_elements(global), is_clipped_by_tma(global, false)), [&] { copy_by_tma(copy, e.truth(true)); }, finish_by_threads);
+    e.branch(
+        e.both(has_elements(global), is_clipped_by_tma(global, false)), [&] { copy_by_tma(copy, e.truth(true)); },
+        finish_by_threads);
   }
 }
 
 Value Role::has_elements(tile::ViewOp global) {
   Value result = e.truth(true);
-  for (const Value extent : tensor_of(global).getExtents()) result = e.both(result, e.alu(Less, {e.i32(0), scalar(extent)}));
+  for (const Value extent : tensor_of(global).getExtents())
+    result = e.both(result, e.alu(Less, {e.i32(0), scalar(extent)}));
   return result;
 }
 
@@ -60,7 +65,8 @@ Value Role::is_clipped_by_tma(tile::ViewOp global, bool stores) {
   Value result = e.truth(true);
   for (int axis = 0; axis < std::ssize(global.getSizes()); ++axis) {
     const Value offset = scalar(global.offset(axis));
-    if (stores && !kernel.facts(global.offset(axis)).natural) result = e.both(result, e.alu(LessEqual, {e.i32(0), offset}));
+    if (stores && !kernel.facts(global.offset(axis)).natural)
+      result = e.both(result, e.alu(LessEqual, {e.i32(0), offset}));
     if (const Value limit = global.limit(axis)) {
       const Value end = e.alu(Add, {offset, e.i32(global.getSizes()[axis])});
       const Value reach = e.alu(Min, {end, scalar(tensor_of(global).getExtents()[axis])});
@@ -91,7 +97,8 @@ void Role::copy_by_tma(tile::CopyOp copy, Value predicate) {
   const Value leader = e.both(predicate, thread.is(0));
   const tile::RingOp ring = ring_filled_by(copy);
   const Address barrier = ring ? full_barrier(ring) : Address{};
-  if (ring) e.make<thread::MbarrierExpectOp>(leader, barrier.base, barrier.offset, rows * columns * element_bytes(global));
+  if (ring)
+    e.make<thread::MbarrierExpectOp>(leader, barrier.base, barrier.offset, rows * columns * element_bytes(global));
 
   const Natural rank = Natural{&e, e.make<thread::SpecialOp>(e.getI32Type(), code::SpecialKind::BlockIndex)} % parts;
   const Position corner = corner_of(*this, shared);
@@ -99,13 +106,15 @@ void Role::copy_by_tma(tile::CopyOp copy, Value predicate) {
   for (int row = 0; row < rows / parts; row += boxes->rows) {
     for (int column = 0; column < columns; column += boxes->columns) {
       const Position at = {rank * (rows / parts) + row, number(column)};
-      const Value place = base_of(buffer) + layout.unswizzled(Position{corner[0] + at[0], corner[1] + at[1]}, element_bytes(global));
+      const Value place =
+          base_of(buffer) + layout.unswizzled(Position{corner[0] + at[0], corner[1] + at[1]}, element_bytes(global));
       const Values coordinates = tma_coordinates(global, at);
       if (ring) {
-        e.make<thread::TensorLoadOp>(leader, place, barrier.base, coordinates, 0, barrier.offset, index_of(buffer), tensor,
-                                     boxes->sizes, boxes->swizzle_bytes, parts > 1 ? (1 << parts) - 1 : 0);
+        e.make<thread::TensorLoadOp>(leader, place, barrier.base, coordinates, 0, barrier.offset, index_of(buffer),
+                                     tensor, boxes->sizes, boxes->swizzle_bytes, parts > 1 ? (1 << parts) - 1 : 0);
       } else {
-        e.make<thread::TensorStoreOp>(leader, place, coordinates, 0, index_of(buffer), tensor, boxes->sizes, boxes->swizzle_bytes);
+        e.make<thread::TensorStoreOp>(leader, place, coordinates, 0, index_of(buffer), tensor, boxes->sizes,
+                                      boxes->swizzle_bytes);
       }
     }
   }
@@ -150,13 +159,18 @@ void Role::copy_by_threads(tile::CopyOp copy) {
       const Address near = tile.address(first);
       const Value both = e.both(mine, in_tensor);
       if (async) {
-        e.make<thread::AsyncCopyOp>(mine, near.base, far.base, in_tensor, near.offset, far.offset, index_of(buffer), tensor, bytes);
+        e.make<thread::AsyncCopyOp>(mine, near.base, far.base, in_tensor, near.offset, far.offset, index_of(buffer),
+                                    tensor, bytes);
       } else if (is_shared(copy.getDestination())) {
-        const ValueRange words = e.make<thread::LoadOp>(types, both, far.base, far.offset, tensor, bytes, fill).getResults();
-        stores.emplace_back([=, this] { e.make<thread::StoreOp>(mine, near.base, words, near.offset, index_of(buffer), bytes); });
+        const ValueRange words =
+            e.make<thread::LoadOp>(types, both, far.base, far.offset, tensor, bytes, fill).getResults();
+        stores.emplace_back(
+            [=, this] { e.make<thread::StoreOp>(mine, near.base, words, near.offset, index_of(buffer), bytes); });
       } else {
-        const ValueRange words = e.make<thread::LoadOp>(types, both, near.base, near.offset, index_of(buffer), bytes).getResults();
-        stores.emplace_back([=, this, far = far] { e.make<thread::StoreOp>(both, far.base, words, far.offset, tensor, bytes); });
+        const ValueRange words =
+            e.make<thread::LoadOp>(types, both, near.base, near.offset, index_of(buffer), bytes).getResults();
+        stores.emplace_back(
+            [=, this, far = far] { e.make<thread::StoreOp>(both, far.base, words, far.offset, tensor, bytes); });
       }
     }
     for (const auto& store : stores) store();
@@ -168,18 +182,21 @@ void Role::store_by_slabs(tile::StoreOp store, Value predicate) {
   tile::ViewOp global = view_of(store.getView());
   const std::optional<Slabs> plan = slabs_for(store, threads, kernel.facts);
   if (!plan) fail(Error::Kind::Internal, store.getLoc(), "a store no longer suits TMA");
-  const auto [warp_rows, warp_columns, columns] = *plan;
+  const auto [warp_rows, warp_columns, columns, transposed] = *plan;
+  const auto stored = [&]<class N>(std::array<N, 2> at) { return plan->transposed ? std::array{at[1], at[0]} : at; };
   const int slabs = kernel.launch.getSlabs();
-  const int memory = kernel.buffer_index("store slabs", kernel.launch.getLoc(), 0, slabs * Slabs::bytes * threads / warp_size);
-  const Point slab = {16, columns};
-  const SharedAccess access({Arrangement::swizzled(slab, 2, 2 * columns), 2, slab, {{0, 0}}},
-                            Distribution::accumulator(slab, 1, 1), warp_size, true);
+  const int memory =
+      kernel.buffer_index("store slabs", kernel.launch.getLoc(), 0, slabs * Slabs::bytes * threads / warp_size);
+  const Point slab = stored(Point{16, columns});
+  const SharedAccess access({Arrangement::swizzled(slab, 2, 2 * slab[1]), 2, {16, columns}, {{0, 0}}, transposed},
+                            Distribution::accumulator({16, columns}, 1, 1), warp_size, true);
   SmallVector<int> box;
-  for (const BoxAxis& follows : llvm::reverse(box_axes(global))) box.push_back(follows.tile_axis < 0 ? 1 : slab[follows.tile_axis]);
+  for (const BoxAxis& follows : llvm::reverse(box_axes(global)))
+    box.push_back(follows.tile_axis < 0 ? 1 : slab[follows.tile_axis]);
 
   const Natural lane = thread % warp_size;
   const Value leader = e.both(predicate, lane.is(0));
-  const auto [rows, all_columns] = shape_of(global);
+  const auto [rows, all_columns] = stored(shape_of(global));
   const int width = all_columns / warp_columns;
   const Values values = registers(store.getValue());
   ValueRange rest = values;
@@ -191,13 +208,15 @@ void Role::store_by_slabs(tile::StoreOp store, Value predicate) {
         e.make<thread::BulkWaitOp>(slab_turn_ == 0 ? 0 : slabs - 1);
         e.signal(SignalKind::WarpSync);
       }
-      const Natural base = kernel.shared_base + kernel.warp * (slabs * Slabs::bytes) + slab_turn_ % slabs * Slabs::bytes;
-      SharedTile(*this, access, base, {number(0), number(0)}, lane, memory).store(dtype_of(global), rest.take_front(columns / 4), e.truth(true));
+      const Natural base =
+          kernel.shared_base + kernel.warp * (slabs * Slabs::bytes) + slab_turn_ % slabs * Slabs::bytes;
+      SharedTile(*this, access, base, {number(0), number(0)}, lane, memory)
+          .store(dtype_of(global), rest.take_front(columns / 4), e.truth(true));
       rest = rest.drop_front(columns / 4);
       e.signal(SignalKind::ProxyFence);
       e.signal(SignalKind::WarpSync);
       const Position at = {kernel.warp % warp_rows * 16 + row, kernel.warp / warp_rows * width + column};
-      e.make<thread::TensorStoreOp>(leader, base, tma_coordinates(global, at), 0, memory, tensor_of(global).getIndex(), box, 2 * columns);
+      e.make<thread::TensorStoreOp>(leader, base, tma_coordinates(global, stored(at)), 0, memory, tensor_of(global).getIndex(), box, 2 * slab[1]);
       e.signal(SignalKind::BulkCommit, lane.is(0));
     }
   }

@@ -123,7 +123,8 @@ Value Emitter::simplified(AluOp op, Value a, std::int64_t b) {
     case Or: return b == 0 ? a : (is_predicate ? truth(true) : Value());
     case And: return b == 0 ? bits(type, 0) : (is_predicate ? a : Value());
     case Mul: return b == 0 ? bits(type, 0) : (b == 1 ? a : Value());
-    case DivUnsigned: return power_of_two ? alu(ShiftRightUnsigned, {a, i32(std::countr_zero<std::uint64_t>(b))}) : Value();
+    case DivUnsigned:
+      return power_of_two ? alu(ShiftRightUnsigned, {a, i32(std::countr_zero<std::uint64_t>(b))}) : Value();
     case RemUnsigned: return power_of_two ? alu(And, {a, bits(type, b - 1)}) : Value();
     case NotEqual: {
       // A boolean that was kept in a fragment as 0 or 1.

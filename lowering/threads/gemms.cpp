@@ -43,7 +43,7 @@ Values Role::multiply_by_warpgroups(tile::GemmOp gemm, const Values& sum) {
   const int width = shape_of(gemm)[1] / gemm.getWarpColumns();
   const int columns = instruction_columns(width);
   const tile::ViewOp left = view_of(gemm.getA());
-  const tile::ViewOp right = view_of(gemm.getB());
+  tile::ViewOp right = view_of(gemm.getB());
   const Natural first_row = warp_rows == 4 ? number(0) : kernel.warp % warp_rows / 4 * 64;
   const Natural first_column = kernel.warp / warp_rows % gemm.getWarpColumns() * width;
 
@@ -59,8 +59,9 @@ Values Role::multiply_by_warpgroups(tile::GemmOp gemm, const Values& sum) {
                             : Values(ValueRange(a_words).slice((block * depth + k) / 4, 4));
       for (int column = 0; column < width; column += columns) {
         const Value b = descriptor(*this, right, Side::Right, first_column + column, k);
-        auto step = e.make<thread::WgmmaOp>(types, a, b, ArrayRef(next, *next ? types.size() : 0), dtype_of(right),
-                                            left && !is_depth_major(left, Side::Left), !is_depth_major(right, Side::Right));
+        auto step =
+            e.make<thread::WgmmaOp>(types, a, b, ArrayRef(next, *next ? types.size() : 0), dtype_of(right),
+                                    left && !is_depth_major(left, Side::Left), !is_depth_major(right, Side::Right));
         next = llvm::copy(step.getResults(), next);
       }
     }
@@ -77,10 +78,13 @@ Values Role::multiply_by_warps(tile::GemmOp gemm, Values sum) {
   // Shared operands are loaded just before their use, so that few of their registers are live at once.
   const auto words_of = [&](Value operand, const Distribution& layout) -> std::function<Value(int)> {
     if (is_fragment(operand)) return [words = registers(operand)](int index) { return words[index]; };
-    return [type, tile = SharedTile(*this, view_of(operand), layout, true)](int index) mutable { return tile.load(type, index); };
+    return [type, tile = SharedTile(*this, view_of(operand), layout, true)](int index) mutable {
+      return tile.load(type, index);
+    };
   };
   const auto a = words_of(gemm.getA(), Distribution::accumulator({rows, depth}, warp_rows, 1));
-  const auto b = words_of(gemm.getB(), Distribution::right_operand(shape_of(gemm.getB()), warp_rows, gemm.getWarpColumns()));
+  const auto b =
+      words_of(gemm.getB(), Distribution::right_operand(shape_of(gemm.getB()), warp_rows, gemm.getWarpColumns()));
 
   sum.resize(layout_of(gemm).registers(), e.f32(0));
   const SmallVector<Type> types(4, e.getF32Type());

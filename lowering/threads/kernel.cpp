@@ -23,7 +23,9 @@ std::optional<RegisterSplit> split_registers(tile::LaunchOp launch, const PassCo
   const int threads = launch.getThreads() + producers;
   const int each = register_file / (threads * launch.getOccupancy()) / 8 * 8;
   if (!context.is_hopper() || producers != 4 * warp_size || each >= most || each < 56) return std::nullopt;
-  const auto left_by = [&](int kept) { return std::min(most, (each * threads - kept * producers) / launch.getThreads() / 8 * 8); };
+  const auto left_by = [&](int kept) {
+    return std::min(most, (each * threads - kept * producers) / launch.getThreads() / 8 * 8);
+  };
   const int kept = left_by(32) > left_by(40) && left_by(40) < 200 ? 32 : 40;
   return left_by(kept) > each ? std::optional(RegisterSplit{kept, left_by(kept)}) : std::nullopt;
 }
@@ -46,7 +48,8 @@ void refuse_huge_fragments(tile::LaunchOp launch) {
     for (const Value result : op->getResults()) {
       if (!is_fragment(result) || layout_of(result).registers() <= largest_fragment) continue;
       fail(Error::Kind::Refused, op->getLoc(),
-           concat("a fragment of ", shape_of(result)[0], "x", shape_of(result)[1], " needs ", layout_of(result).registers(),
+           concat("a fragment of ", shape_of(result)[0], "x", shape_of(result)[1], " needs ",
+                  layout_of(result).registers(),
                   " registers in each thread, which has 255: use a smaller tile or more threads"));
     }
   });
@@ -67,8 +70,9 @@ void erase_unused(Block& block) {
 void lower_to_threads(tile::LaunchOp launch, const PassContext& context) {
   refuse_huge_fragments(launch);
   const int threads = launch.getThreads();
-  auto op = TileBuilder(launch).make<thread::KernelOp>(block_count(launch), launch.getName(), threads + launch.getProducerThreads(),
-                                                      launch.getSharedBytes(), launch.getCluster(), launch.getOccupancy(), context.is_hopper());
+  auto op = TileBuilder(launch).make<thread::KernelOp>(block_count(launch), launch.getName(),
+                                                       threads + launch.getProducerThreads(), launch.getSharedBytes(),
+                                                       launch.getCluster(), launch.getOccupancy(), context.is_hopper());
   op.getRegion().emplaceBlock();
   KernelState kernel{launch, context, Emitter(op)};
   Emitter& e = kernel.e;
@@ -94,8 +98,9 @@ void lower_to_threads(tile::LaunchOp launch, const PassContext& context) {
   const auto produce = [&] {
     if (split) e.make<thread::SetRegistersOp>(split->producer, false);
     const int loaders = launch.getLoaders();
-    e.branch(loaders == launch.getProducerThreads() ? e.truth(true) : kernel.warp.below((threads + loaders) / warp_size),
-             [&] { Role(kernel, thread + -threads, loaders, true).lower(launch.getProducer().front()); });
+    e.branch(
+        loaders == launch.getProducerThreads() ? e.truth(true) : kernel.warp.below((threads + loaders) / warp_size),
+        [&] { Role(kernel, thread + -threads, loaders, true).lower(launch.getProducer().front()); });
     leave();
   };
   e.branch(launch.getProducerThreads() == 0 ? e.truth(true) : kernel.warp.below(threads / warp_size), compute, produce);

@@ -45,8 +45,8 @@ void Role::lower(tile::LoadOp load) {
   Values loaded(register_count(type, layout.registers()));
   for (int first = 0; first < layout.registers(); first += count) {
     const auto [at, in_tensor] = place_in_view(*this, view, start, layout.register_part(first));
-    auto op = e.make<thread::LoadOp>(types, e.both(in_tensor, inside(layout, shape_of(view), first)), at.base, at.offset,
-                                     tensor_of(view).getIndex(), count * size_of(type), fill);
+    auto op = e.make<thread::LoadOp>(types, e.both(in_tensor, inside(layout, shape_of(view), first)), at.base,
+                                     at.offset, tensor_of(view).getIndex(), count * size_of(type), fill);
     deposit(e, loaded, type, first, count, op.getResults());
   }
   registers_[load] = loaded;
@@ -59,7 +59,9 @@ void Role::lower(tile::StoreOp store) {
     const bool matrices = kernel.context.is_hopper() && layout.owners() == threads;
     SharedTile(*this, view, layout, matrices).store(dtype_of(view), registers(store.getValue()), is_owner(layout));
   } else if (store.getBySlabs()) {
-    e.branch(is_clipped_by_tma(view, true), [&] { store_by_slabs(store, has_elements(view)); }, [&] { store_directly(store); });
+    e.branch(
+        is_clipped_by_tma(view, true), [&] { store_by_slabs(store, has_elements(view)); },
+        [&] { store_directly(store); });
   } else {
     store_directly(store);
   }
@@ -76,7 +78,8 @@ void Role::store_directly(tile::StoreOp store) {
   for (int first = 0; first < layout.registers(); first += count) {
     const auto [at, in_tensor] = place_in_view(*this, view, start, layout.register_part(first));
     const Value wanted = e.both(e.both(owner, in_tensor), inside(layout, shape_of(view), first));
-    write_words(e, wanted, at, words_at(e, values, type, first, count), view.getMemory(), count * size_of(type), store.getAtomic());
+    write_words(e, wanted, at, words_at(e, values, type, first, count), view.getMemory(), count * size_of(type),
+                store.getAtomic());
   }
 }
 
@@ -93,7 +96,8 @@ void Role::lower(tile::ReadOp read) {
     place = place_of_element(*this, read.getMemory(), indices);
     memory = read.getMemory().getDefiningOp<tile::TensorOp>().getIndex();
   }
-  auto load = e.make<thread::LoadOp>(e.getI32Type(), e.both(reads_, place.inside), place.address.base, 0, memory, size_of(type));
+  auto load = e.make<thread::LoadOp>(e.getI32Type(), e.both(reads_, place.inside), place.address.base, 0, memory,
+                                     size_of(type));
   Values loaded(1);
   deposit(e, loaded, type, 0, 1, load.getResults());
   registers_[read] = {element_at(e, loaded, type, 0)};

@@ -41,7 +41,8 @@ std::optional<AluOp> plain_op(ScalarOp op) {
 /// Whether this is a product that only its one user needs, so that the two can be one instruction.
 bool is_lone_product(Value value, Operation* user) {
   auto op = value.getDefiningOp<tile::ComputeOp>();
-  return op && op.getKind() == ScalarOp::Mul && op.getType().isF32() && value.hasOneUse() && op->getBlock() == user->getBlock();
+  return op && op.getKind() == ScalarOp::Mul && op.getType().isF32() && value.hasOneUse() &&
+         op->getBlock() == user->getBlock();
 }
 
 Value cast_to(Emitter& e, tile::ComputeOp cast, Value input) {
@@ -121,9 +122,11 @@ void Role::lower(tile::MapOp map) {
     reads_ = inside(layout, shape, index);
     writes_ = e.both(reads_, owner);
     for (int axis = 0; axis < 2; ++axis) {
-      if (!body.getArgument(axis).use_empty()) registers_[body.getArgument(axis)] = {start[axis] + layout.register_part(index)[axis]};
+      if (!body.getArgument(axis).use_empty())
+        registers_[body.getArgument(axis)] = {start[axis] + layout.register_part(index)[axis]};
     }
-    for (const auto [input, source, argument] : llvm::zip(map.getInputs(), sources, body.getArguments().drop_front(2))) {
+    for (const auto [input, source, argument] :
+         llvm::zip(map.getInputs(), sources, body.getArguments().drop_front(2))) {
       const Value element = element_at(e, registers_.at(input), dtype_of(input), source[index]);
       registers_[argument] = {element};
     }
@@ -153,14 +156,16 @@ void Role::lower(tile::ReduceOp reduce) {
   Operation* yield = map ? map.getBody()->getTerminator() : nullptr;
   const bool fuse = op == Add && map && source.hasOneUse() && is_lone_product(yield->getOperand(0), yield);
   Values results;
-  for (const auto& [coordinate, group] : terms) results.push_back(fold(e, op, group, std::max(1, 4 / static_cast<int>(terms.size())), fuse));
+  for (const auto& [coordinate, group] : terms)
+    results.push_back(fold(e, op, group, std::max(1, 4 / static_cast<int>(terms.size())), fuse));
 
   for (const auto& digit : layout.digits()) {
     if (digit.axis != axis || digit.stride == 0) continue;
     for (int distance = digit.stride; distance < digit.stride * digit.size; distance *= 2) {
       if (distance >= warp_size) break;
       for (Value& result : results) {
-        result = e.alu(op, {result, e.make<thread::ShuffleOp>(result.getType(), code::ShuffleMode::Butterfly, result, e.i32(distance))});
+        result = e.alu(op, {result, e.make<thread::ShuffleOp>(result.getType(), code::ShuffleMode::Butterfly, result,
+                                                              e.i32(distance))});
       }
     }
   }

@@ -17,7 +17,8 @@ void initialize_rings(KernelState& kernel, Natural thread) {
   Emitter& e = kernel.e;
   if (launch.getProducerThreads() == 0) return;
   for (tile::RingOp ring : launch.getMain().getOps<tile::RingOp>()) {
-    const int fillers = (ring.getByAsyncCopy() ? launch.getLoaders() : 0) + (ring.getByArrival() ? launch.getLoaders() / warp_size : 0);
+    const int fillers =
+        (ring.getByAsyncCopy() ? launch.getLoaders() : 0) + (ring.getByArrival() ? launch.getLoaders() / warp_size : 0);
     const int users = launch.getThreads() / warp_size * (ring.getMulticast() ? launch.getCluster() : 1);
     for (int first = 0; first < ring.getDepth(); first += warp_size) {
       const Natural slot = thread + first;
@@ -47,8 +48,10 @@ void Role::lower(tile::RingWaitOp wait) {
   Slot& slot = slots_[ring];
   const Natural next = Natural{&e, slot.index} + 1;
   const Value wraps = next.is(ring.getDepth());
-  slot = {e.alu(Select, {wraps, e.i32(0), next}), e.alu(Select, {wraps, e.alu(Xor, {slot.phase, e.i32(1)}), slot.phase})};
-  e.make<thread::MbarrierWaitOp>(full_barrier(ring).base, slot.phase, is_producer_ ? empty_offset(ring) : ring.getOffset());
+  slot = {e.alu(Select, {wraps, e.i32(0), next}),
+          e.alu(Select, {wraps, e.alu(Xor, {slot.phase, e.i32(1)}), slot.phase})};
+  e.make<thread::MbarrierWaitOp>(full_barrier(ring).base, slot.phase,
+                                 is_producer_ ? empty_offset(ring) : ring.getOffset());
 }
 
 void Role::lower(tile::RingCommitOp commit) {
@@ -69,8 +72,8 @@ void Role::lower(tile::RingReleaseOp release) {
   const Natural lane = thread % warp_size;
   Value arrives = lane.below(ring.getMulticast() ? kernel.launch.getCluster() : 1);
   if (release.getCondition()) arrives = e.both(arrives, scalar(release.getCondition()));
-  e.make<thread::MbarrierArriveOp>(arrives, kernel.shared_base + slot * barrier_bytes, ring.getMulticast() ? lane.value : Value(),
-                                   empty_offset(ring));
+  e.make<thread::MbarrierArriveOp>(arrives, kernel.shared_base + slot * barrier_bytes,
+                                   ring.getMulticast() ? lane.value : Value(), empty_offset(ring));
 }
 
 }  // namespace tw::lowering

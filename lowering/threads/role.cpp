@@ -21,7 +21,8 @@ bool is_integer_arithmetic(Value value) {
 
 int KernelState::buffer_index(llvm::StringRef name, mlir::Location location, int offset, int bytes) {
   auto found = llvm::find_if(buffers, [&](thread::BufferOp buffer) {
-    return buffer.getName() == name && buffer.getLoc() == location && buffer.getOffset() == offset && buffer.getBytes() == bytes;
+    return buffer.getName() == name && buffer.getLoc() == location && buffer.getOffset() == offset &&
+           buffer.getBytes() == bytes;
   });
   if (found != buffers.end()) return static_cast<int>(found - buffers.begin());
   OpBuilder at_entry(shared_base.value.getDefiningOp());
@@ -30,7 +31,12 @@ int KernelState::buffer_index(llvm::StringRef name, mlir::Location location, int
 }
 
 Role::Role(KernelState& kernel, Natural thread, int threads, bool is_producer)
-    : kernel(kernel), e(kernel.e), thread(thread), threads(threads), is_producer_(is_producer), reads_(e.truth(true)),
+    : kernel(kernel),
+      e(kernel.e),
+      thread(thread),
+      threads(threads),
+      is_producer_(is_producer),
+      reads_(e.truth(true)),
       writes_(thread.is(0)) {}
 
 void Role::lower(Block& block) {
@@ -49,8 +55,8 @@ void Role::lower(Operation* op) {
         registers_[step] = {result};
       })
       .Case<tile::ConstantOp, tile::ViewOp, tile::AllocOp>([](auto) {})
-      .Case<scf::ForOp, scf::IfOp, tile::MapOp, tile::ReduceOp, tile::PrintOp, tile::LoadOp, tile::StoreOp, tile::ReadOp,
-            tile::WriteOp, tile::CopyOp, tile::GemmOp, tile::GemmWaitOp, tile::RingOp, tile::RingWaitOp,
+      .Case<scf::ForOp, scf::IfOp, tile::MapOp, tile::ReduceOp, tile::PrintOp, tile::LoadOp, tile::StoreOp,
+            tile::ReadOp, tile::WriteOp, tile::CopyOp, tile::GemmOp, tile::GemmWaitOp, tile::RingOp, tile::RingWaitOp,
             tile::RingCommitOp, tile::RingReleaseOp>([&](auto known) { lower(known); })
       .Case([&](tile::BlockOp block) {
         registers_[block.getIndex()] = {e.make<thread::SpecialOp>(e.getI32Type(), SpecialKind::BlockIndex)};
@@ -102,6 +108,14 @@ void Role::unflatten(ValueRange values, ArrayRef<Value> rings, ValueRange flat) 
 void Role::lower(scf::ForOp loop) {
   const Values rings = rings_moved_in(loop);
   const Values bounds = flatten(loop->getOperands().take_front(3), {});
+  const auto fixed = llvm::map_to_vector(bounds, Emitter::known);
+  if (fixed[0] && fixed[1] && fixed[2] && *fixed[0] < *fixed[1] && *fixed[0] + *fixed[2] >= *fixed[1]) {
+    registers_[loop.getInductionVar()] = {bounds[0]};
+    unflatten(loop.getRegionIterArgs(), {}, flatten(loop.getInitArgs(), {}));
+    lower(*loop.getBody());
+    unflatten(loop.getResults(), {}, flatten(loop.getYieldedValues(), {}));
+    return;
+  }
   auto lowered = e.make<scf::ForOp>(bounds[0], bounds[1], bounds[2], flatten(loop.getInitArgs(), rings));
   e.fill(lowered.getBody(), [&] {
     unflatten(loop.getBody()->getArguments(), rings, lowered.getBody()->getArguments());
@@ -152,8 +166,9 @@ Value Role::is_owner(const Distribution& layout) {
 }
 
 Natural Role::base_of(tile::AllocOp buffer) {
-  const Natural slot = buffer.getRing() ? Natural{&e, slots_.at(buffer.getRing()).index} : number(0);
-  return kernel.shared_base + slot * slot_bytes(buffer) + buffer.getOffset();
+  tile::RingOp ring = ring_of(buffer);
+  const Natural slot = ring ? Natural{&e, slots_.at(ring).index} * ring.getSlotBytes() : number(0);
+  return kernel.shared_base + slot + buffer.getOffset();
 }
 
 int Role::index_of(tile::AllocOp buffer) {

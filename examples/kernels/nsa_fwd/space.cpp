@@ -1,0 +1,57 @@
+#include <algorithm>
+#include <numeric>
+
+#include "kernels/nsa_fwd/arguments.h"
+
+namespace kernels::nsa {
+namespace {
+
+int group_of(const tw::Variant& variant) { return std::max(variant["HQ"] / variant["H"], 1); }
+
+bool fits(const Config& cfg, const tw::Variant& variant, const tw::Target& target) {
+  const int rows = cfg.block_T * group_of(variant) + std::max(cfg.stages, 1) * cfg.block_S * variant["block_size"];
+  return (rows * (variant["K"] + variant["V"]) * 2 + 2048 + 1024 * cfg.stages) * cfg.blocks <= target.shared_bytes;
+}
+
+/// The output, the scores and the weights, with room for the rest.
+bool has_registers(const Config& cfg, const tw::Variant& variant) {
+  const int keys = cfg.block_S * variant["block_size"];
+  const int floats = cfg.block_T * group_of(variant) * (variant["V"] + keys * 5 / 4) / cfg.threads;
+  return floats + 32 <= std::min(232, (65536 / cfg.blocks - 4096) / cfg.threads);
+}
+
+}  // namespace
+
+Config defaults(const tw::Variant& variant, const tw::Target& target) {
+  const int group = group_of(variant);
+  Config cfg;
+  for (const int rows : {group >= 8 && target.arch == tw::Arch::sm_90a ? 128 : 64, 64, 16}) {
+    for (const int stages : {2, 1}) {
+      cfg = {rows / std::gcd(rows, group), std::max(64 / variant["block_size"], 1), stages, 2 * rows};
+      if (fits(cfg, variant, target) && has_registers(cfg, variant)) return cfg;
+    }
+  }
+  return cfg;
+}
+
+tw::Space<Config> space(const tw::Variant& variant, const tw::Target& target) {
+  const int group = group_of(variant);
+  std::vector<Config> tiles = {defaults(variant, target)};
+  for (const auto [rows, threads] : {std::pair(16, 32), {64, 128}, {128, 128}, {128, 256}, {192, 384}, {256, 256}, {256, 512}}) {
+    const bool listed = tiles[0].block_T * group == rows && tiles[0].threads == threads;
+    if (rows % group == 0 && rows / group <= 64 && !listed) tiles.push_back({.block_T = rows / group, .threads = threads});
+  }
+  tw::Space<Config> all(tiles);
+  return all.vary(&Config::block_S, {1, 2, 4})
+      .vary(&Config::stages, {1, 2, 3, 4})
+      .vary(&Config::blocks, {1, 2, 3, 6})
+      .require("a multiprocessor should hold 4 to 16 computing warps", [](const Config& cfg) {
+        const int warps = cfg.blocks * cfg.threads / 32;
+        return cfg.threads == 32 ? cfg.blocks != 2 : warps <= 16 && (warps >= 8 || cfg.stages <= 2);
+      })
+      .require("a trip should hold at most 128 keys", [=](const Config& cfg) { return cfg.block_S * variant["block_size"] <= 128; })
+      .require("too few registers", [=](const Config& cfg) { return has_registers(cfg, variant); })
+      .require("too little shared memory", [=](const Config& cfg) { return fits(cfg, variant, target); });
+}
+
+}  // namespace kernels::nsa

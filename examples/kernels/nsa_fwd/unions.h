@@ -1,0 +1,63 @@
+// The pre-pass of `nsa_fwd`: for each tile of tokens, the blocks that any of them reads.
+#pragma once
+
+#include <limits>
+
+#include "kernels/nsa_fwd/arguments.h"
+
+namespace kernels::nsa {
+
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
+
+/// Each tile's list is a row of these. Lists are padded to whole trips with block 0, which no token then reads.
+struct Unions {
+  tw::Tensor<tw::Memory::Global, tw::i32, 1> lengths;
+  tw::Tensor<tw::Memory::Global, tw::i32, 2> blocks;  ///< In rising order.
+  tw::Tensor<tw::Memory::Global, tw::f32, 3> biases;  ///< For each block and token: log2 of how often it names the block.
+};
+
+template <tw::Element T> Unions find_unions(const Args<T>& io, const SequenceTiles& tiles, Config cfg) {
+  const int heads = io.k.extent(H{});
+  const int slots = io.block_indices.extent(S{});
+  const int size = io.block_size.value();
+  const tw::Index lists = io.q.extent(B{}) * heads * tiles.count();
+  const tw::Index longest = tw::min(tw::ceil_div(io.k.extent(TK{}), size), cfg.block_T * slots) + cfg.block_S - 1;
+  const Unions unions{tw::workspace<tw::i32>("lengths", {lists}), tw::workspace<tw::i32>("blocks", {lists, longest}),
+                      tw::workspace<tw::f32>("biases", {lists, longest, cfg.block_T})};
+
+  constexpr int window = 32;
+  const int threads = 32 * std::min(tw::ceil_div(cfg.block_T, 2), 4);
+  tw::launch(tw::grid(io.q.extent(B{}), heads, tiles.count()), threads, [&](tw::Index b, tw::Index h, tw::Index t) {
+    tiles.with(t, [&](const SequenceTile& tile) {
+      const tw::Index list = (b * heads + h) * tiles.count() + t;
+      const tw::Range tokens = tile.range(tile.first, cfg.block_T);
+      const auto named = tw::fragment(io.block_indices(b, tokens, h, tw::all).outside(-1));
+      const auto position = io.position(tile) + tw::row_index();
+      auto valid = tw::fragment(position >= 0 && named <= position / size);
+      if (io.block_counts) valid = valid && tw::column_index() < io.block_counts(b, tokens, h).along(1);
+      const auto chosen = tw::shared(tw::select(valid, named, -1)).named("chosen");
+
+      auto length = tw::variable<tw::i32>(0);
+      tw::loop(tw::steps(0, (io.position(tile) + cfg.block_T - 1) / size + 1, window), [&](tw::Index first) {
+        const auto block = first + tw::indices(window);
+        auto counts = tw::fragment<tw::i32>(window, cfg.block_T).zeroed();
+        for (int slot = 0; slot < slots; ++slot) {
+          counts += tw::cast<tw::i32>(chosen(tw::indices(cfg.block_T), slot).along(0) == block.along(1));
+        }
+        const auto used = tw::fragment(tw::min(tw::reduce_max(counts, 1), 1));
+        const auto place = tw::fragment(length + tw::cumsum(used, 0) - 1);
+        tw::copy(block, unions.blocks.at(list, place).where(used == 1));
+        tw::copy(tw::log2(tw::cast<tw::f32>(counts)),
+                 unions.biases.at(list, place.along(1), tw::column_index()).where(used.along(1) == 1));
+        length += tw::reduce_sum(used, 0);
+      });
+      tw::copy(length, unions.lengths.at(list));
+      if (cfg.block_S == 1) return;
+      tw::copy(0, unions.blocks(list, tw::range(length, cfg.block_S - 1)));
+      tw::copy(-infinity, unions.biases(list, tw::range(length, cfg.block_S - 1), tw::all));
+    });
+  });
+  return unions;
+}
+
+}  // namespace kernels::nsa

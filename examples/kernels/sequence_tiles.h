@@ -1,0 +1,47 @@
+// Cuts sequences into tiles of tokens, whether they lie in a batch or are packed end to end.
+#pragma once
+
+#include <functional>
+
+#include "tilewright/tilewright.h"
+
+namespace kernels {
+
+using Sequences = tw::Dynamic<"N", 3>;
+/// Where each packed sequence starts, and where the last ends.
+using Offsets = tw::Optional<tw::In<tw::i32, tw::Plus<Sequences, 1>>>;
+
+/// One tile, in positions along the token axis.
+struct SequenceTile {
+  tw::Index start;  ///< The sequence's.
+  tw::Index first;  ///< The tile's.
+  tw::Index end;    ///< The sequence's.
+  bool packed;
+
+  /// Positions from `from` on that never reach into the next sequence.
+  [[nodiscard]] tw::Range range(tw::Index from, int size) const {
+    return packed ? tw::range(from, size).until(end) : tw::range(from, size);
+  }
+};
+
+class SequenceTiles {
+ public:
+  SequenceTiles(tw::Index tokens, const Offsets& offsets, int size) : tokens_(tokens), offsets_(offsets), size_(size) {}
+
+  /// Packed sequence n starts at tile offsets[n] / size + n, which leaves each enough tiles and needs no pre-pass.
+  [[nodiscard]] tw::Index count() const {
+    return offsets_ ? tokens_ / size_ + sequences() : tw::ceil_div(tokens_, size_);
+  }
+
+  /// Calls `body` unless the tile is one of the spare ones between packed sequences.
+  void with(tw::Index tile, const std::function<void(const SequenceTile&)>& body) const;
+
+ private:
+  [[nodiscard]] tw::Index sequences() const { return offsets_.extent(0) - 1; }
+
+  tw::Index tokens_;
+  Offsets offsets_;
+  int size_;
+};
+
+}  // namespace kernels
