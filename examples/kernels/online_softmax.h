@@ -42,7 +42,9 @@ template <tw::Element T> class OnlineSoftmax {
   }
 
   /// Zeros in a row with no key.
-  [[nodiscard]] auto output() const { return tw::cast<T>(sum_ * tw::fragment(tw::select(total_ == 0, 0, 1 / total_)).along(1)); }
+  [[nodiscard]] auto output() const {
+    return tw::cast<T>(sum_ * tw::fragment(tw::select(total_ == 0, 0, 1 / total_)).along(1));
+  }
   /// In natural log, and −∞ in a row with no key.
   [[nodiscard]] auto log_sum_exp() const { return (highest_ + tw::log2(total_)) * std::numbers::ln2; }
 

@@ -13,7 +13,8 @@ int tile_columns(const tw::Variant& variant) {
 /// Every stage of every block on a multiprocessor, with room for the weights.
 bool fits(const RowConfig& cfg, const tw::Variant& variant, const tw::Target& target, int tensors) {
   const int row_bytes = tile_columns(variant) * tw::size_of(variant.dtype);
-  return cfg.stages < 2 || (cfg.stages * cfg.block_T * tensors + 1) * row_bytes * cfg.blocks <= target.shared_bytes - 2048;
+  return cfg.stages < 2 ||
+         (cfg.stages * cfg.block_T * tensors + 1) * row_bytes * cfg.blocks <= target.shared_bytes - 2048;
 }
 
 }  // namespace
@@ -33,18 +34,23 @@ tw::Space<RowConfig> row_space(const tw::Variant& variant, const tw::Target& tar
   tw::Space<RowConfig> space;
   space.vary(&RowConfig::threads, {64, 128, 256, 512, 1024})
       .vary(&RowConfig::block_T, {1, 2, 4, 8, 16, 32, 64, 128, 256})
-      .require("each thread should hold 8 to 64 elements", [=](const RowConfig& cfg) {
-        const int elements = cfg.block_T * columns;
-        return (elements > 4 * cfg.threads || (cfg.threads == 64 && cfg.block_T == 256)) && elements <= 64 * cfg.threads;
-      })
+      .require("each thread should hold 8 to 64 elements",
+               [=](const RowConfig& cfg) {
+                 const int elements = cfg.block_T * columns;
+                 return (elements > 4 * cfg.threads || (cfg.threads == 64 && cfg.block_T == 256)) &&
+                        elements <= 64 * cfg.threads;
+               })
       .vary(&RowConfig::stages, {1, 2, 3, 4})
       .vary(&RowConfig::blocks, {1, 2, 4, 8})
-      .require("blocks that stay should come to 256 to 1024 threads", [=](const RowConfig& cfg) {
-        const int threads = cfg.blocks * cfg.threads;
-        if (cfg.stages < 2 && !staying) return cfg.blocks == 1;
-        return threads >= 256 && threads <= 1024 && (cfg.stages < 2 || (cfg.threads >= 128 && cfg.threads < 1024));
-      })
-      .require("the stages do not fit in shared memory", [=](const RowConfig& cfg) { return fits(cfg, variant, target, tensors); });
+      .require("blocks that stay should come to 256 to 1024 threads",
+               [=](const RowConfig& cfg) {
+                 const int threads = cfg.blocks * cfg.threads;
+                 if (cfg.stages < 2 && !staying) return cfg.blocks == 1;
+                 return threads >= 256 && threads <= 1024 &&
+                        (cfg.stages < 2 || (cfg.threads >= 128 && cfg.threads < 1024));
+               })
+      .require("the stages do not fit in shared memory",
+               [=](const RowConfig& cfg) { return fits(cfg, variant, target, tensors); });
   return space;
 }
 

@@ -60,7 +60,9 @@ struct RowPlan {
   auto sum(const auto& terms, Where where = Where::current()) const {
     if (holds_rows()) return tw::reduce_sum(terms(tw::range(0, width)), 1, where);
     auto partial = tw::fragment<tw::f32>(cfg.block_T, slice, where).zeroed(where);
-    each_slice([&](tw::Range c, tw::Index first) { partial += tw::select(first + tw::column_index() < width, terms(c), 0); }, where);
+    each_slice(
+        [&](tw::Range c, tw::Index first) { partial += tw::select(first + tw::column_index() < width, terms(c), 0); },
+        where);
     return tw::reduce_sum(partial, 1, where);
   }
 
@@ -87,7 +89,8 @@ struct RowPlan {
       registers.emplace(tw::fragment(part(tw::all), where).expression());
     }
     return [=](tw::Range c) {
-      return buffer ? tw::fragment(*buffer, where) : (registers ? tw::fragment(*registers, where) : tw::fragment(part(c), where));
+      return buffer ? tw::fragment(*buffer, where)
+                    : (registers ? tw::fragment(*registers, where) : tw::fragment(part(c), where));
     };
   }
 };

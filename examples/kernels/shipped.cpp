@@ -4,6 +4,9 @@
 
 namespace kernels {
 
-std::vector<tw::Kernel> shipped() { return with_tuned_results({l2norm_fwd(), l2norm_bwd(), layernorm_fwd(), layernorm_bwd(), gemm(), gated_mlp_fwd(), gated_mlp_bwd(), nsa_fwd(), wy_bwd()}); }
+std::vector<tw::Kernel> shipped() {
+  return with_tuned_results({l2norm_fwd(), l2norm_bwd(), layernorm_fwd(), layernorm_bwd(), gemm(), gated_mlp_fwd(),
+                             gated_mlp_bwd(), nsa_fwd(), wy_bwd()});
+}
 
 }  // namespace kernels

@@ -130,7 +130,8 @@ bool may_overlap(const MemoryAccess& a, const MemoryAccess& b) {
   }
   auto first = a.memory.getDefiningOp<tile::AllocOp>();
   auto second = b.memory.getDefiningOp<tile::AllocOp>();
-  return first && second && !first.getRing() && !second.getRing() && first.getOffset() < second.getOffset() + total_bytes(second) &&
+  return first && second && !first.getRing() && !second.getRing() &&
+         first.getOffset() < second.getOffset() + total_bytes(second) &&
          second.getOffset() < first.getOffset() + total_bytes(first);
 }
 

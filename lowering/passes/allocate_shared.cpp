@@ -23,7 +23,9 @@ struct Lifetime {
 };
 
 void lay_out_slot(Lifetime& life) {
-  llvm::stable_sort(life.buffers, [](const auto& a, const auto& b) { return layout_of(a.first).alignment() > layout_of(b.first).alignment(); });
+  llvm::stable_sort(life.buffers, [](const auto& a, const auto& b) {
+    return layout_of(a.first).alignment() > layout_of(b.first).alignment();
+  });
   std::map<int, int> site_ends;
   for (auto& [buffer, offset] : life.buffers) {
     const int alignment = layout_of(buffer).alignment();
@@ -59,7 +61,9 @@ SmallVector<Lifetime> lifetimes_in(tile::LaunchOp launch) {
   SmallVector<Lifetime> lifetimes(llvm::make_second_range(found));
   llvm::for_each(lifetimes, lay_out_slot);
   // Ragged ends go last among their kind, where less aligned buffers can follow them closely.
-  const auto order = [](const Lifetime& life) { return std::tuple(life.alignment, life.bytes % life.alignment == 0, life.bytes); };
+  const auto order = [](const Lifetime& life) {
+    return std::tuple(life.alignment, life.bytes % life.alignment == 0, life.bytes);
+  };
   llvm::stable_sort(lifetimes, [&](const Lifetime& a, const Lifetime& b) { return order(a) > order(b); });
   return lifetimes;
 }

@@ -216,7 +216,8 @@ void Role::store_by_slabs(tile::StoreOp store, Value predicate) {
       e.signal(SignalKind::ProxyFence);
       e.signal(SignalKind::WarpSync);
       const Position at = {kernel.warp % warp_rows * 16 + row, kernel.warp / warp_rows * width + column};
-      e.make<thread::TensorStoreOp>(leader, base, tma_coordinates(global, stored(at)), 0, memory, tensor_of(global).getIndex(), box, 2 * slab[1]);
+      e.make<thread::TensorStoreOp>(leader, base, tma_coordinates(global, stored(at)), 0, memory,
+                                    tensor_of(global).getIndex(), box, 2 * slab[1]);
       e.signal(SignalKind::BulkCommit, lane.is(0));
     }
   }

@@ -37,36 +37,38 @@ struct GatedMlpBackward {
     constexpr int dgate = 0, dup = 1, hidden = 2;
     const auto inside = tw::workspace<T>("dgate, dup and hidden", {3, tokens, inner});
 
-    tw::launch(scheduled(tw::tiles(io.gate, cfg.block_T, cfg.block_N), cfg), cfg.threads, [&](tw::Index t, tw::Index i) {
-      const tw::Range rows = tile(t, cfg.block_T);
-      auto dh = zeros();
-      tw::pipelined(tw::ceil_div(width, cfg.block_K), cfg.stages, [&](tw::Index k) {
-        const auto dout = tw::shared(io.dout(rows, tile(k, cfg.block_K))).named("dout");
-        tw::gemm(dout, tw::shared(io.w_down(tile(k, cfg.block_K), tile(i, cfg.block_N))).named("w_down"), dh);
-      });
-      // In strips no larger than a stage, so that they can follow the product's tiles through its ring.
-      const int strip = cfg.block_N >= cfg.block_T ? cfg.block_K : cfg.block_K / 2;
-      for (int first = 0; first < cfg.block_N; first += strip) {
-        const tw::Range columns = tw::range(i * cfg.block_N + first, strip);
-        const auto gate_tile = tw::shared(io.gate(rows, columns)).named("gate");
-        const auto up_tile = tw::shared(io.up(rows, columns)).named("up");
-        const auto gate = tw::fragment(gate_tile);
-        const auto up = tw::fragment(up_tile);
-        const auto s = tw::fragment(tw::sigmoid(gate));
-        const auto d = dh.columns(first, strip);
-        tw::copy(tw::cast<T>(d * up * (s + gate * s * (1 - s))), inside(dgate, rows, columns));
-        tw::copy(tw::cast<T>(d * (gate * s)), inside(dup, rows, columns));
-        tw::copy(tw::cast<T>(gate * s * up), inside(hidden, rows, columns));
-      }
-    });
+    tw::launch(
+        scheduled(tw::tiles(io.gate, cfg.block_T, cfg.block_N), cfg), cfg.threads, [&](tw::Index t, tw::Index i) {
+          const tw::Range rows = tile(t, cfg.block_T);
+          auto dh = zeros();
+          tw::pipelined(tw::ceil_div(width, cfg.block_K), cfg.stages, [&](tw::Index k) {
+            const auto dout = tw::shared(io.dout(rows, tile(k, cfg.block_K))).named("dout");
+            tw::gemm(dout, tw::shared(io.w_down(tile(k, cfg.block_K), tile(i, cfg.block_N))).named("w_down"), dh);
+          });
+          // In strips no larger than a stage, so that they can follow the product's tiles through its ring.
+          const int strip = cfg.block_N >= cfg.block_T ? cfg.block_K : cfg.block_K / 2;
+          for (int first = 0; first < cfg.block_N; first += strip) {
+            const tw::Range columns = tw::range(i * cfg.block_N + first, strip);
+            const auto gate_tile = tw::shared(io.gate(rows, columns)).named("gate");
+            const auto up_tile = tw::shared(io.up(rows, columns)).named("up");
+            const auto gate = tw::fragment(gate_tile);
+            const auto up = tw::fragment(up_tile);
+            const auto s = tw::fragment(tw::sigmoid(gate));
+            const auto d = dh.columns(first, strip);
+            tw::copy(tw::cast<T>(d * up * (s + gate * s * (1 - s))), inside(dgate, rows, columns));
+            tw::copy(tw::cast<T>(d * (gate * s)), inside(dup, rows, columns));
+            tw::copy(tw::cast<T>(gate * s * up), inside(hidden, rows, columns));
+          }
+        });
 
     tw::launch(scheduled(tw::tiles(io.dx, cfg.block_T, cfg.block_N), cfg), cfg.threads, [&](tw::Index t, tw::Index n) {
       auto dx = zeros();
       for (const auto& [gradient, weights] : {std::pair(dgate, io.w_gate), std::pair(dup, io.w_up)}) {
-        tw::pipelined(tw::ceil_div(inner, cfg.block_K), cfg.stages, [&, gradient = gradient, weights = weights](tw::Index k) {
-          const auto d = tw::shared(inside(gradient, tile(t, cfg.block_T), tile(k, cfg.block_K))).named("gradient");
-          tw::gemm(d, tw::shared(weights(tile(k, cfg.block_K), tile(n, cfg.block_N))).named("weights"), dx);
-        });
+        tw::pipelined(
+            tw::ceil_div(inner, cfg.block_K), cfg.stages, [&, gradient = gradient, weights = weights](tw::Index k) {
+              const auto d = tw::shared(inside(gradient, tile(t, cfg.block_T), tile(k, cfg.block_K))).named("gradient");
+              tw::gemm(d, tw::shared(weights(tile(k, cfg.block_K), tile(n, cfg.block_N))).named("weights"), dx);
+            });
       }
       tw::copy(tw::cast<T>(dx), io.dx.tile(t, n));
     });
@@ -78,7 +80,9 @@ struct GatedMlpBackward {
       auto dw = zeros();
       tw::pipelined(tw::ceil_div(tokens, cfg.block_K), cfg.stages, [&](tw::Index k) {
         const auto d = tw::shared(inside(which, tile(k, cfg.block_K), tile(i, cfg.block_T))).named("gradient");
-        tw::when(which == hidden, [&] { tw::copy(io.dout.tile(k, n), outside); }, [&] { tw::copy(io.x.tile(k, n), outside); });
+        tw::when(
+            which == hidden, [&] { tw::copy(io.dout.tile(k, n), outside); },
+            [&] { tw::copy(io.x.tile(k, n), outside); });
         tw::gemm(tw::transpose(d), outside, dw);
       });
       const auto result = tw::fragment(tw::cast<T>(dw));

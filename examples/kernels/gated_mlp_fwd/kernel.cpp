@@ -101,6 +101,8 @@ struct GatedMlpForward {
 
 }  // namespace
 
-tw::Kernel gated_mlp_fwd() { return tw::describe<GatedMlpForward>("gated_mlp_fwd", "The gated MLP of Llama, with SiLU"); }
+tw::Kernel gated_mlp_fwd() {
+  return tw::describe<GatedMlpForward>("gated_mlp_fwd", "The gated MLP of Llama, with SiLU");
+}
 
 }  // namespace kernels

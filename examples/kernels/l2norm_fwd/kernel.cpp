@@ -38,7 +38,6 @@ struct L2NormForward {
     return row_space(variant, target, 1, false);
   }
   static constexpr auto reference = l2norm_fwd_reference;
-
 };
 
 }  // namespace

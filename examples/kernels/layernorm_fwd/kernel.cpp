@@ -51,6 +51,9 @@ struct LayerNormForward {
 
 }  // namespace
 
-tw::Kernel layernorm_fwd() { return tw::describe<LayerNormForward>("layernorm_fwd", "Normalises each row to mean 0 and variance 1, then scales and shifts it"); }
+tw::Kernel layernorm_fwd() {
+  return tw::describe<LayerNormForward>("layernorm_fwd",
+                                        "Normalises each row to mean 0 and variance 1, then scales and shifts it");
+}
 
 }  // namespace kernels

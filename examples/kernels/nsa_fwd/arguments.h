@@ -17,8 +17,8 @@ using V = tw::Static<"V", 64>;
 using S = tw::Static<"S", 3>;
 
 struct Config {
-  int block_T = 8;    ///< Tokens that share a tile, with all the query heads of a group.
-  int block_S = 1;    ///< Blocks of keys in each trip.
+  int block_T = 8;  ///< Tokens that share a tile, with all the query heads of a group.
+  int block_S = 1;  ///< Blocks of keys in each trip.
   int stages = 2, threads = 256;
   int blocks = 1;  ///< On each multiprocessor.
   TW_FIELDS(block_T, block_S, stages, threads, blocks);

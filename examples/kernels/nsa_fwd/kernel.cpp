@@ -31,7 +31,8 @@ struct NsaForward {
     tw::require(size == 16 || size == 32 || size == 64 || size == 128, "block_size must be 16, 32, 64 or 128");
     tw::require(io.q.extent(TQ{}) <= io.k.extent(TK{}), "TQ must be at most TK");
     if (io.cu_seqlens) {
-      tw::require(io.q.extent(B{}) == 1 && io.q.extent(TQ{}) == io.k.extent(TK{}), "cu_seqlens needs B = 1 and TQ = TK");
+      tw::require(io.q.extent(B{}) == 1 && io.q.extent(TQ{}) == io.k.extent(TK{}),
+                  "cu_seqlens needs B = 1 and TQ = TK");
     }
     const SequenceTiles tiles(io.q.extent(TQ{}), io.cu_seqlens, cfg.block_T);
     const Unions unions = find_unions(io, tiles, cfg);
@@ -54,7 +55,8 @@ struct NsaForward {
           const auto gather = [&](const auto& tensor, int columns, const char* name) {
             auto blocks = tw::shared<T>(cfg.block_S * size, columns).named(name);
             for (int i = 0; i < cfg.block_S; ++i) {
-              tw::copy(tensor(b, tile.range(tile.start + starts[i], size), h, tw::range(0, columns)), blocks.rows(i * size, size));
+              tw::copy(tensor(b, tile.range(tile.start + starts[i], size), h, tw::range(0, columns)),
+                       blocks.rows(i * size, size));
             }
             return blocks;
           };
@@ -68,7 +70,8 @@ struct NsaForward {
             blocks.push_back({tw::fragment(scores.columns(i * size, size)), std::move(bias)});
           }
           for (int i = 0; i < cfg.block_S; ++i) {
-            // Only a block on the diagonal needs a mask. A negative scale takes this path too, to have its sign applied.
+            // Only a block on the diagonal needs a mask. A negative scale takes this path too, to have its sign
+            // applied.
             const tw::Index ahead = starts[i] - io.position(tile);
             tw::when(ahead + size > 1 || io.scale < 0, [&] {
               const auto is_seen = ahead + tw::column_index() <= token.along(1);
@@ -94,6 +97,8 @@ struct NsaForward {
 
 }  // namespace
 
-tw::Kernel nsa_fwd() { return tw::describe<NsaForward>("nsa_fwd", "The selected-block attention of Native Sparse Attention"); }
+tw::Kernel nsa_fwd() {
+  return tw::describe<NsaForward>("nsa_fwd", "The selected-block attention of Native Sparse Attention");
+}
 
 }  // namespace kernels

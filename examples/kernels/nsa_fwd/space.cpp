@@ -37,19 +37,23 @@ Config defaults(const tw::Variant& variant, const tw::Target& target) {
 tw::Space<Config> space(const tw::Variant& variant, const tw::Target& target) {
   const int group = group_of(variant);
   std::vector<Config> tiles = {defaults(variant, target)};
-  for (const auto [rows, threads] : {std::pair(16, 32), {64, 128}, {128, 128}, {128, 256}, {192, 384}, {256, 256}, {256, 512}}) {
+  for (const auto [rows, threads] :
+       {std::pair(16, 32), {64, 128}, {128, 128}, {128, 256}, {192, 384}, {256, 256}, {256, 512}}) {
     const bool listed = tiles[0].block_T * group == rows && tiles[0].threads == threads;
-    if (rows % group == 0 && rows / group <= 64 && !listed) tiles.push_back({.block_T = rows / group, .threads = threads});
+    if (rows % group == 0 && rows / group <= 64 && !listed)
+      tiles.push_back({.block_T = rows / group, .threads = threads});
   }
   tw::Space<Config> all(tiles);
   return all.vary(&Config::block_S, {1, 2, 4})
       .vary(&Config::stages, {1, 2, 3, 4})
       .vary(&Config::blocks, {1, 2, 3, 6})
-      .require("a multiprocessor should hold 4 to 16 computing warps", [](const Config& cfg) {
-        const int warps = cfg.blocks * cfg.threads / 32;
-        return cfg.threads == 32 ? cfg.blocks != 2 : warps <= 16 && (warps >= 8 || cfg.stages <= 2);
-      })
-      .require("a trip should hold at most 128 keys", [=](const Config& cfg) { return cfg.block_S * variant["block_size"] <= 128; })
+      .require("a multiprocessor should hold 4 to 16 computing warps",
+               [](const Config& cfg) {
+                 const int warps = cfg.blocks * cfg.threads / 32;
+                 return cfg.threads == 32 ? cfg.blocks != 2 : warps <= 16 && (warps >= 8 || cfg.stages <= 2);
+               })
+      .require("a trip should hold at most 128 keys",
+               [=](const Config& cfg) { return cfg.block_S * variant["block_size"] <= 128; })
       .require("too few registers", [=](const Config& cfg) { return has_registers(cfg, variant); })
       .require("too little shared memory", [=](const Config& cfg) { return fits(cfg, variant, target); });
 }

@@ -13,7 +13,8 @@ inline constexpr float infinity = std::numeric_limits<float>::infinity();
 struct Unions {
   tw::Tensor<tw::Memory::Global, tw::i32, 1> lengths;
   tw::Tensor<tw::Memory::Global, tw::i32, 2> blocks;  ///< In rising order.
-  tw::Tensor<tw::Memory::Global, tw::f32, 3> biases;  ///< For each block and token: log2 of how often it names the block.
+  tw::Tensor<tw::Memory::Global, tw::f32, 3>
+      biases;  ///< For each block and token: log2 of how often it names the block.
 };
 
 template <tw::Element T> Unions find_unions(const Args<T>& io, const SequenceTiles& tiles, Config cfg) {

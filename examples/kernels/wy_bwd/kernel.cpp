@@ -74,7 +74,8 @@ struct WyBackward {
 
   /// Stores one value head's gradients for one chunk, and returns its share of dk.
   template <tw::Element T>
-  static auto value_head(const Args<T>& io, tw::Index b, tw::Range tokens, tw::Index length, tw::Index h, tw::Index hv) {
+  static auto value_head(const Args<T>& io, tw::Index b, tw::Range tokens, tw::Index length, tw::Index h,
+                         tw::Index hv) {
     const tw::Range key_columns = tw::range(0, tw::round_up(io.k.extent(K{}), 16));
     const tw::Range value_columns = tw::range(0, tw::round_up(io.v.extent(V{}), 16));
     const auto dot = [](const auto& x, const auto& y) { return tw::reduce_sum(x * y, 1); };
@@ -137,6 +138,8 @@ struct WyBackward {
 
 }  // namespace
 
-tw::Kernel wy_bwd() { return tw::describe<WyBackward>("wy_bwd", "The backward pass of the gated delta rule's WY representation"); }
+tw::Kernel wy_bwd() {
+  return tw::describe<WyBackward>("wy_bwd", "The backward pass of the gated delta rule's WY representation");
+}
 
 }  // namespace kernels
