@@ -113,6 +113,12 @@ int Distribution::covered(int axis) const {
   return product;
 }
 
+int Distribution::warps_along(int axis) const {
+  int product = 1;
+  for (const Digit& digit : digits_) product *= digit.axis == axis && digit.stride >= warp_size ? digit.size : 1;
+  return product;
+}
+
 int Distribution::run(int axis) const {
   const auto first = std::ranges::find_if(digits_, [&](const Digit& d) { return d.axis == axis || d.stride == 0; });
   return first != digits_.end() && first->axis == axis && first->stride == 0 ? first->size : 1;

@@ -63,6 +63,8 @@ class Distribution {
   /// How many threads hold different elements.
   [[nodiscard]] int owners() const;
   [[nodiscard]] int covered(int axis) const;
+  /// How many warps share each line along `axis`.
+  [[nodiscard]] int warps_along(int axis) const;
   /// How many neighbours along `axis` lie in neighbouring registers.
   [[nodiscard]] int run(int axis) const;
 

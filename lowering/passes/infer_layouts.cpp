@@ -91,8 +91,12 @@ class Inference {
     llvm::TypeSwitch<Operation*>(op)
         .Case([&](tile::MapOp map) { collect(map); })
         .Case([&](tile::ReduceOp reduce) {
-          link(op, reduce.getSource(), reduce,
-               [kept = 1 - reduce.getAxis()](const Distribution& layout) { return layout.projected({kept, -1}); });
+          link(op, reduce.getSource(), reduce, [reduce, this](const Distribution& layout) mutable {
+            const Distribution kept = layout.projected({1 - reduce.getAxis(), -1});
+            // Warps exchange their partial results anyway, and many are better summed once than in every warp.
+            const int warps = layout.warps_along(reduce.getAxis());
+            return warps > 1 && warps * kept.registers() > 32 && kept.registers() > 4 ? for_memory(reduce) : kept;
+          });
         })
         .Case([&](tile::GemmOp gemm) {
           pinned_.emplace_back(gemm, accumulator_of(gemm));
@@ -156,8 +160,9 @@ void reconcile(Operation* op, Conversions& conversions) {
   llvm::TypeSwitch<Operation*>(op)
       .Case([&](tile::MapOp map) { conversions.fit_inputs(map); })
       .Case([&](tile::ReduceOp reduce) {
-        if (is_fragment(reduce))
-          set_layout(reduce, layout_of(reduce.getSource()).projected({1 - reduce.getAxis(), -1}));
+        const Distribution source = layout_of(reduce.getSource());
+        if (is_fragment(reduce) && source.warps_along(reduce.getAxis()) == 1)
+          set_layout(reduce, source.projected({1 - reduce.getAxis(), -1}));
       })
       .Case([&](tile::GemmOp gemm) {
         conversions.require(gemm.getAMutable(), left_of(gemm));

@@ -21,7 +21,9 @@ void merge_loads(tile::MapOp map) {
     if (!load || !input.hasOneUse()) continue;
     for (Operation* op = load->getPrevNode(); op != nullptr && isa<tile::LoadOp, tile::ViewOp>(op);
          op = op->getPrevNode()) {
-      if (isa<tile::LoadOp>(op) && op->getOperand(0) == load.getView()) map.setOperand(index, op->getResult(0));
+      auto earlier = dyn_cast<tile::LoadOp>(op);
+      if (earlier && earlier.getView() == load.getView() && earlier.getType() == load.getType())
+        map.setOperand(index, earlier);
     }
   }
 }

@@ -10,7 +10,7 @@ void split_reductions(tile::LaunchOp launch, const PassContext& context) {
     std::vector<Distribution::Digit> by_warp = layout.digits();
     std::erase_if(by_warp, [&](const auto& digit) { return digit.axis == axis && digit.stride < warp_size; });
     Point shape = shape_of(source);
-    shape[axis] = Distribution(by_warp).covered(axis);
+    shape[axis] = layout.warps_along(axis);
     if (shape[axis] == 1) continue;
 
     TileBuilder b(reduce);
@@ -21,8 +21,10 @@ void split_reductions(tile::LaunchOp launch, const PassContext& context) {
     const Value exchange = b.whole(b.alloc_like(partial, "partial results"));
     b.store(partial, exchange);
 
-    std::vector<Distribution::Digit> in_thread = {{axis, shape[axis]}};
-    llvm::copy_if(by_warp, std::back_inserter(in_thread), [&](const auto& digit) { return digit.axis != axis; });
+    std::vector<Distribution::Digit> in_thread;
+    if (is_fragment(reduce)) in_thread = layout_of(reduce).digits();
+    for (Distribution::Digit& digit : in_thread) digit.axis = 1 - axis;
+    in_thread.insert(axis == 0 ? in_thread.end() : in_thread.begin(), {axis, shape[axis]});
     reduce.getSourceMutable().assign(b.load(exchange));
     set_layout(reduce.getSource(), Distribution(in_thread));
     context.remark(Remark::Kind::Conversion, reduce,

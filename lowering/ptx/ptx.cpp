@@ -26,11 +26,10 @@ const llvm::Target& nvptx() {
 }
 
 /// The passes have already unrolled, folded and merged, and ptxas schedules and allocates. LLVM's optimiser would
-/// only add compile time.
+/// only add compile time. The back end must still coalesce copies, or ptxas serialises wgmma.
 std::unique_ptr<llvm::TargetMachine> machine_for(Arch arch) {
-  const auto level = static_cast<llvm::CodeGenOptLevel>(std::getenv("TW_OPT") ? std::atoi(std::getenv("TW_OPT")) : 0);
-  return std::unique_ptr<llvm::TargetMachine>(
-      nvptx().createTargetMachine(triple, name_of(arch), "+ptx86", {}, std::nullopt, std::nullopt, level));
+  return std::unique_ptr<llvm::TargetMachine>(nvptx().createTargetMachine(
+      triple, name_of(arch), "+ptx86", {}, std::nullopt, std::nullopt, llvm::CodeGenOptLevel::Less));
 }
 
 void build(const Lowered& lowered, bool with_line_table, const llvm::TargetMachine& machine, llvm::Module& module) {

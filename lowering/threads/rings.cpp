@@ -17,9 +17,10 @@ void initialize_rings(KernelState& kernel, Natural thread) {
   Emitter& e = kernel.e;
   if (launch.getProducerThreads() == 0) return;
   for (tile::RingOp ring : launch.getMain().getOps<tile::RingOp>()) {
-    const int fillers =
-        (ring.getByAsyncCopy() ? launch.getLoaders() : 0) + (ring.getByArrival() ? launch.getLoaders() / warp_size : 0);
-    const int users = launch.getThreads() / warp_size * (ring.getMulticast() ? launch.getCluster() : 1);
+    const int blocks = ring.getMulticast() ? launch.getCluster() : 1;
+    const int fillers = (ring.getByAsyncCopy() ? launch.getLoaders() : 0) +
+                        (ring.getByArrival() ? launch.getLoaders() / warp_size * blocks : 0);
+    const int users = launch.getThreads() / warp_size * blocks;
     for (int first = 0; first < ring.getDepth(); first += warp_size) {
       const Natural slot = thread + first;
       const Value mine = thread.below(std::min(ring.getDepth() - first, warp_size));
@@ -60,7 +61,7 @@ void Role::lower(tile::RingCommitOp commit) {
   if (ring.getByAsyncCopy()) e.make<thread::AsyncCopyArriveOp>(full.base, full.offset);
   if (ring.getByArrival()) {
     e.signal(SignalKind::WarpSync);
-    e.make<thread::MbarrierArriveOp>((thread % warp_size).is(0), full.base, Value(), full.offset);
+    arrive(ring, full, e.truth(true));
   }
 }
 
@@ -69,11 +70,15 @@ void Role::lower(tile::RingReleaseOp release) {
   Natural slot{&e, slots_.at(ring).index};
   if (release.getPrevious()) slot = Natural{&e, e.alu(Select, {slot.is(0), e.i32(ring.getDepth()), slot})} + -1;
   if (release.getLanesMeet()) e.signal(SignalKind::WarpSync);
+  arrive(ring, {kernel.shared_base + slot * barrier_bytes, empty_offset(ring)},
+         release.getCondition() ? scalar(release.getCondition()) : e.truth(true));
+}
+
+/// Once for the warp. Where a cluster shares the ring, every block hears of it, so that none can get a lap ahead.
+void Role::arrive(tile::RingOp ring, Address barrier, Value predicate) {
   const Natural lane = thread % warp_size;
-  Value arrives = lane.below(ring.getMulticast() ? kernel.launch.getCluster() : 1);
-  if (release.getCondition()) arrives = e.both(arrives, scalar(release.getCondition()));
-  e.make<thread::MbarrierArriveOp>(arrives, kernel.shared_base + slot * barrier_bytes,
-                                   ring.getMulticast() ? lane.value : Value(), empty_offset(ring));
+  const Value arrives = e.both(predicate, lane.below(ring.getMulticast() ? kernel.launch.getCluster() : 1));
+  e.make<thread::MbarrierArriveOp>(arrives, barrier.base, ring.getMulticast() ? lane.value : Value(), barrier.offset);
 }
 
 }  // namespace tw::lowering

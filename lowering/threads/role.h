@@ -96,6 +96,7 @@ class Role {
   void lower(tile::RingCommitOp commit);
   void lower(tile::RingReleaseOp release);
   Address full_barrier(tile::RingOp ring);
+  void arrive(tile::RingOp ring, Address barrier, Value predicate);
 
   bool is_producer_;
   DenseMap<Value, Values> registers_;
