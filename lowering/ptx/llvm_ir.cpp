@@ -243,6 +243,14 @@ class FunctionBuilder {
     join(op.results, ends[0], op.then_values, ends[1], op.otherwise_values);
   }
 
+  /// Tiles are unrolled already, and ptxas would spend registers on doing more.
+  llvm::MDNode* stays_rolled() {
+    llvm::LLVMContext& context = b_.getContext();
+    llvm::MDNode* loop = llvm::MDNode::getDistinct(context, {nullptr, llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"))});
+    loop->replaceOperandWith(0, loop);
+    return loop;
+  }
+
   /// The test stands at the bottom, with another before the first trip.
   void add_plain(const For& op) {
     BasicBlock* before = b_.GetInsertBlock();
@@ -256,7 +264,9 @@ class FunctionBuilder {
     // Comparing the distance left cannot overflow, as the next index could.
     Value* left = b_.CreateSub(values_[op.end], values_[op.index]);
     Value* next = b_.CreateAdd(values_[op.index], values_[op.step]);
-    BasicBlock* end = b_.CreateCondBr(b_.CreateICmpUGT(left, values_[op.step]), body, after)->getParent();
+    llvm::Instruction* back = b_.CreateCondBr(b_.CreateICmpUGT(left, values_[op.step]), body, after);
+    back->setMetadata(llvm::LLVMContext::MD_loop, stays_rolled());
+    BasicBlock* end = back->getParent();
     llvm::cast<llvm::PHINode>(values_[op.index])->addIncoming(next, end);
     for (std::size_t i = 0; i < op.carried.size(); ++i)
       llvm::cast<llvm::PHINode>(values_[op.carried[i]])->addIncoming(values_[op.next[i]], end);

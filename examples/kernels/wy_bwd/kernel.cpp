@@ -107,14 +107,14 @@ struct WyBackward {
     if (io.g) F *= tw::exp2(g).along(1);
     tw::gemm(M, k, F);
 
-    const auto keys = tw::fragment(k);
+    
     const auto shared_M = tw::shared(M).named("M");
-    const auto beta_k = tw::shared(tw::cast<T>(beta.along(1) * keys)).named("β·k");
-    const auto F_along_k = dot(F, keys);
+    const auto beta_k = tw::shared(tw::cast<T>(beta.along(1) * k)).named("β·k");
+    const auto F_along_k = dot(F, k);
     auto dk = tw::fragment(beta.along(1) * F);
     tw::gemm(tw::transpose(shared_M), beta_k, dk);
     tw::copy(tw::cast<T>(dbeta + F_along_k), io.dbeta(b, tokens, hv));
-    if (io.g) tw::copy(2 * beta * F_along_k - dot(dk, keys), io.dg(b, tokens, hv));
+    if (io.g) tw::copy(2 * beta * F_along_k - dot(dk, k), io.dg(b, tokens, hv));
     return dk;
   }
 
