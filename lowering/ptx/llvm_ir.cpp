@@ -246,7 +246,8 @@ class FunctionBuilder {
   /// Tiles are unrolled already, and ptxas would spend registers on doing more.
   llvm::MDNode* stays_rolled() {
     llvm::LLVMContext& context = b_.getContext();
-    llvm::MDNode* loop = llvm::MDNode::getDistinct(context, {nullptr, llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"))});
+    llvm::MDNode* loop = llvm::MDNode::getDistinct(
+        context, {nullptr, llvm::MDNode::get(context, llvm::MDString::get(context, "llvm.loop.unroll.disable"))});
     loop->replaceOperandWith(0, loop);
     return loop;
   }

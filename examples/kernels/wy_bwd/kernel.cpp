@@ -107,7 +107,6 @@ struct WyBackward {
     if (io.g) F *= tw::exp2(g).along(1);
     tw::gemm(M, k, F);
 
-    
     const auto shared_M = tw::shared(M).named("M");
     const auto beta_k = tw::shared(tw::cast<T>(beta.along(1) * k)).named("β·k");
     const auto F_along_k = dot(F, k);
