@@ -87,7 +87,7 @@ int execute(const TuneCommand& command, const Kernels& kernels) {
 
   const auto store = options.store.empty() ? TuningStore::default_file() : options.store;
   std::cout << reports.size() << (reports.size() == 1 ? " case in " : " cases in ")
-            << std::round(tuning::seconds_since(start) * 10) / 10 << " s; "
+            << concat(std::round(tuning::seconds_since(start) * 10) / 10) << " s; "
             << (reports.front().estimated ? "with no GPU, nothing was measured or stored"
                                           : "the results are in " + store.string())
             << '\n';

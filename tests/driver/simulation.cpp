@@ -32,7 +32,7 @@ std::int64_t simulate(const tw::lowering::Lowered& lowered, unsigned blocks, con
 }  // namespace
 
 Simulation simulation_of(const std::string& ptx) {
-  if (ptx.find(".entry accumulate") == std::string::npos) return {};
+  if (ptx.find(".entry tw_accumulate") == std::string::npos) return {};
   const tw::Kernel kernel = accumulate();
   const tw::Variant variant = tw::resolve(kernel).problem.variant;
   for (const tw::Candidate& candidate : kernel.space(variant, {})) {
