@@ -27,7 +27,9 @@ void print(const Execution& run, const code::Print& op) {
     std::string text;
     std::size_t next_value = 0;
     for (std::size_t i = 0; i < op.format.size(); ++i) {
-      if (op.format[i] != '%' || op.format[++i] == '%') {
+      const bool escaped = op.format[i] == '%';
+      if (escaped) ++i;
+      if (!escaped || op.format[i] == '%') {
         text += op.format[i];
         continue;
       }
