@@ -68,12 +68,13 @@ void Execution::require_previous_launch() const {
   fail("race with the previous launch", "touches global memory before griddepcontrol.wait");
 }
 
-void Execution::match_warpgroup(std::array<std::uint64_t, 2> descriptors) const {
+bool Execution::match_warpgroup(std::array<std::uint64_t, 2> descriptors) const {
   require_hopper();
   require_whole_warp();
   Warpgroup& group = block.warpgroups[warp.index / warps_per_group];
   const std::int64_t position = warp.group_steps++ - group.closed;
-  if (position == std::ssize(group.open)) group.open.push_back({party(all_lanes), &instruction, descriptors});
+  const bool is_first = position == std::ssize(group.open);
+  if (is_first) group.open.push_back({party(all_lanes), &instruction, descriptors});
   GroupStep& step = group.open[position];
   if (step.instruction != &instruction || step.descriptors != descriptors) {
     fail("divergence in a warpgroup", concat("differs from ", launch.reporter.describe(step.first), " in its ",
@@ -83,6 +84,7 @@ void Execution::match_warpgroup(std::array<std::uint64_t, 2> descriptors) const 
     group.open.pop_front();
     ++group.closed;
   }
+  return is_first;
 }
 
 Mbarrier& Execution::mbarrier(std::uint32_t address, std::uint32_t rank, LaneMask lanes) const {

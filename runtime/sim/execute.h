@@ -45,8 +45,9 @@ struct Execution {
   void require_hopper() const;
   /// Global memory may be touched only once the previous launch is over.
   void require_previous_launch() const;
-  /// All four warps of a warpgroup must run this instruction, with the same descriptors.
-  void match_warpgroup(std::array<std::uint64_t, 2> descriptors = {}) const;
+  /// All four warps of a warpgroup must run this instruction, with the same descriptors. Returns whether this
+  /// warp is the first.
+  bool match_warpgroup(std::array<std::uint64_t, 2> descriptors = {}) const;
 
   /// The value that all lanes must hold.
   template <class T> T uniform(const Lanes<T>& values, const char* what) const {

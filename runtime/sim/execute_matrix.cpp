@@ -202,15 +202,19 @@ void execute(const Execution& run, const code::Wgmma& op) {
   Registers& registers = run.warp.registers;
   const std::uint64_t a_bits = a_in_shared ? run.uniform(registers.longs(op.a[0]), "a matrix descriptor") : 0;
   const std::uint64_t b_bits = run.uniform(registers.longs(op.b), "a matrix descriptor");
-  run.match_warpgroup({a_bits, b_bits});
+  const bool is_first = run.match_warpgroup({a_bits, b_bits});
 
   Access access = run.access(all_lanes, Action::Wgmma);
   access.stamp = {run.cluster.entries.wgmma(run.warp.id), run.warp.wgmma.issue(op, access.party)};
   run.block.obligations[access.stamp.entry] = {access.party, access.stamp.time};
   run.block.steps += columns;
 
+  // All four warps read all of B, and their clock entries are neighbours, so the first leaves one record for all.
+  Access together = access;
+  together.stamp.entry -= run.warp.index % warps_per_group;
+  together.stamp.lanes = is_first ? only(warps_per_group) - 1 : 0;
   Right b(op.type, !op.transpose_b);
-  read_operand(run, access, b_bits, !op.transpose_b, 0, columns, b);
+  read_operand(run, together, b_bits, !op.transpose_b, 0, columns, b);
   Left a = a_in_shared ? Left(op.type, !op.transpose_a) : left_from_registers(run, op.type, op.a);
   if (a_in_shared) read_operand(run, access, a_bits, !op.transpose_a, run.warp.index % warps_per_group * rows, rows, a);
   call_vectorised<multiply>(a, b, op.c, op.d, registers);

@@ -33,7 +33,7 @@ struct Party {
 /// An access about to be made.
 struct Access {
   Party party;
-  Stamp stamp;  ///< Who knows this knows that the access is over.
+  Stamp stamp;  ///< Who knows this knows that the access is over. With no lanes, a read leaves no record.
   const Knowledge* knowledge = nullptr;
 
   [[nodiscard]] bool follows(const Stamp& earlier) const { return knowledge->knows(earlier, party.lanes); }

@@ -24,6 +24,13 @@ using Time = std::uint32_t;
 class Clock {
  public:
   [[nodiscard]] Time at(int entry) const { return entry < std::ssize(times_) ? times_[entry] : 0; }
+  /// Whether all 32 entries from `first` on have reached the time.
+  [[nodiscard]] bool covers_warp(int first, Time time) const {
+    if (first + warp_size > std::ssize(times_)) return false;
+    Time behind = 0;
+    for (int lane = 0; lane < warp_size; ++lane) behind |= times_[first + lane] < time ? 1 : 0;
+    return behind == 0;
+  }
   void raise(int entry, Time time);
   /// Raises the 32 entries from `first` on.
   void raise(int first, const Lanes<Time>& times);
@@ -79,6 +86,7 @@ class Knowledge {
 
   /// Whether each of `lanes` knows the work.
   [[nodiscard]] bool knows(const Stamp& work, LaneMask lanes) const {
+    if (work.lanes == all_lanes && common_.covers_warp(work.entry, work.time)) return true;
     for (const int worker : LanesOf(work.lanes)) {
       const int entry = work.entry + worker;
       if (common_.at(entry) < work.time && !knows_privately(entry, work.time, lanes)) return false;

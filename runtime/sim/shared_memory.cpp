@@ -103,6 +103,8 @@ void SharedMemory::note_read(const Access& access, int offset, int bytes, int bu
     fail_unset(access, offset - offset % chunk_bytes + 2 * std::countr_zero(unset), buffer, code::none);
   }
 
+  if (access.stamp.lanes == 0) return;
+
   // A thread's read stands for its earlier ones, and lanes that read together share a record.
   Record* vacant = nullptr;
   bool merged = false;
