@@ -67,7 +67,7 @@ def test_an_export_knows_its_shapes_and_needs_a_device(sim, exported):
     with torch._subclasses.FakeTensorMode():
         y, rstd = exported(torch.empty(3, 77, 96, dtype=torch.bfloat16))
     assert (y.shape, rstd.shape, rstd.dtype) == ((3, 77, 96), (3, 77), torch.float32)
-    with pytest.raises(ValueError, match="GPU"):
+    with pytest.raises(ValueError, match="the simulator does not run"):
         exported(randn(sim, 3, 96))
 
 
