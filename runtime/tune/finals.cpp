@@ -6,15 +6,16 @@
 #include "dsl/text.h"
 #include "runtime/launch/describe.h"
 #include "runtime/tune/records.h"
+#include "runtime/tune/rounds.h"
 #include "runtime/tune/trials.h"
 
 namespace tw::tuning {
 namespace {
 
-constexpr std::size_t field_size = 6;
-constexpr double field_margin = 1.15;  // Of the best time.
-constexpr int finalists = 2;           // The second serves if a later kernel drops the first from its space.
-constexpr int fewest_rounds = 3;
+constexpr std::size_t field_size = 8;
+constexpr double field_margin = 1.2;  // Of the best time: more than throttling can add to a screening.
+constexpr int finalists = 2;          // The second serves if a later kernel drops the first from its space.
+constexpr int fewest_rounds = 5;
 constexpr int most_rounds = 11;
 constexpr double rounds_seconds = 0.25;
 
@@ -28,9 +29,9 @@ bool Trials::finals_are_stored() const {
   return !bench_ && !chosen.empty() && std::ranges::all_of(chosen, [&](const Trial& t) { return t.date == latest; });
 }
 
-void Trials::time_in_turns(const std::vector<std::size_t>& field) {
+void Trials::time_in_turns(std::vector<std::size_t> field) {
   const double pace = trials_[field.front()].microseconds;
-  std::map<std::size_t, std::vector<double>> samples;
+  Rounds samples;
   const std::scoped_lock turn(session_.gpu.turn);
   const auto start = Clock::now();
   for (int round = 0; round < most_rounds; ++round) {
@@ -41,10 +42,10 @@ void Trials::time_in_turns(const std::vector<std::size_t>& field) {
       };
       if (has_time(trials_[index].outcome)) attempt(index, [&] { bench().run(code(index), sample); });
     }
+    std::ranges::rotate(field, field.begin() + 1);  // Nobody always meets the GPU rested.
   }
-  for (const std::size_t index : field) {
-    if (has_time(trials_[index].outcome)) set_time(index, samples[index]);
-  }
+  std::erase_if(samples, [&](const auto& own) { return !has_time(trials_[own.first].outcome); });
+  for (const auto& [index, times] : at_one_speed(samples)) set_time(index, times);
 }
 
 // The default is the best tested configuration, and after it the slowest is the least likely to skip work.

@@ -45,7 +45,7 @@ std::vector<Problem> likenesses(const Kernel& kernel, const Problem& problem, st
   for (const int longest : {333, 150, 77, 37, 256, 64}) all.push_back(shortened(problem, longest));
   for (const int longest : {150, 37, 64}) {
     Problem smaller = shortened(problem, longest);
-    while (weight_of(kernel, smaller) > elements && narrow(kernel, smaller)) continue;
+    while (weight_of(kernel, smaller) > elements / 2 && narrow(kernel, smaller)) continue;
     all.push_back(smaller);
   }
   std::erase_if(all, [&](const Problem& one) { return weight_of(kernel, one) > elements; });

@@ -56,6 +56,7 @@ void Trials::reject(std::size_t index, Outcome outcome, const std::string& note)
   Trial& trial = trials_[index];
   trial.outcome = outcome;
   trial.note = note;
+  std::ranges::replace(trial.note, '\n', ' ');
   trial.microseconds = trial.spread = trial.samples = 0;
   unsaved_.insert(index);
 }

@@ -40,7 +40,7 @@ class Trials {
   void set_time(std::size_t index, std::vector<double> samples);
   bool passes_probe(std::size_t index);
   [[nodiscard]] bool finals_are_stored() const;
-  void time_in_turns(const std::vector<std::size_t>& field);
+  void time_in_turns(std::vector<std::size_t> field);
   bool call_witness(std::optional<std::size_t> except);
   std::string difference_from_witness(std::size_t index);
   bool passes_full_size(std::size_t index);

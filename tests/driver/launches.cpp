@@ -1,6 +1,5 @@
 // Modules, tensor maps and launches.
 #include <cstring>
-#include <optional>
 
 #include "dsl/text.h"
 #include "runtime/driver/api.h"
@@ -17,7 +16,7 @@ struct Function {
   std::vector<std::size_t> parameter_bytes;
   unsigned required_threads = 0;
   unsigned most_shared_bytes = 48 << 10;
-  std::optional<std::int64_t> steps;  ///< Of its last launch.
+  std::map<unsigned, std::int64_t> steps;  ///< Of its last launch with each number of blocks.
 };
 
 struct Module {
@@ -58,8 +57,9 @@ std::string describe_argument(const std::string& bytes) {
 void run(Function& function, unsigned blocks, const Arguments& arguments, bool in_graph) {
   try {
     if (!function.module->simulation || state().fault != success) return;
-    if (!in_graph || !function.steps) function.steps = function.module->simulation(blocks, arguments);
-    state().microseconds += microseconds_a_step * static_cast<double>(*function.steps);
+    if (!in_graph || !function.steps.contains(blocks))
+      function.steps[blocks] = function.module->simulation(blocks, arguments);
+    state().microseconds += microseconds_a_step * static_cast<double>(function.steps[blocks]);
   } catch (const std::exception& error) {
     state().fault = refuse(illegal_address, error.what());
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/tune/probe.h"
+#include "runtime/tune/rounds.h"
 #include "tests/support/expect.h"
 
 TEST_CASE("a search starts far apart, and steps over a constraint") {
@@ -28,6 +29,15 @@ TEST_CASE("a probe keeps the variant where it can, and narrows large weights whe
   CHECK(norm["D"] == 128);
   const tw::Problem product = probe_of("gemm", "M=8192 N=8192 K=8192");
   CHECK(product["M"] == 150);
-  CHECK(product["N"] == 256);
-  CHECK(product["K"] == 256);
+  CHECK(product["N"] == 128);
+  CHECK(product["K"] == 128);
+}
+
+TEST_CASE("throttling that sets in during a round does not decide the finals") {
+  // The second is 2% faster, but its plain median falls among the throttled rounds, and the first's does not.
+  const auto times = tw::tuning::at_one_speed({{0, {100, 100, 100, 115, 115}}, {1, {98, 98, 112.7, 112.7, 112.7}}});
+  for (const int round : {0, 1, 3, 4}) {
+    CHECK(times.at(0)[round] == doctest::Approx(times.at(0)[0]));
+    CHECK(times.at(1)[round] == doctest::Approx(0.98 * times.at(0)[0]));
+  }
 }
