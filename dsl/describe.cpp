@@ -11,6 +11,9 @@
 namespace tw::detail {
 namespace {
 
+/// It keeps a kernel's own arithmetic on its parameters clear of overflow.
+constexpr int largest_parameter = 1 << 20;
+
 bool is_name_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
 
 void merge_extents(Kernel& kernel) {
@@ -52,6 +55,9 @@ Settings completed(const Kernel& kernel, const Variant& variant, const Settings&
   for (const auto& [name, value] : given) {
     if (!settings.contains(name)) {
       ir::misuse(concat(kernel.name, " has no parameter '", name, "'; it has ", join(kernel.parameters, ", ")), {});
+    }
+    if (value < -largest_parameter || value > largest_parameter) {
+      ir::misuse(concat(name, " is ", value, ", but a parameter lies within ±", largest_parameter), {});
     }
     settings[name] = value;
   }

@@ -11,6 +11,9 @@ namespace {
 
 thread_local Recorder* active = nullptr;
 
+/// Far more than a useful kernel has, and few enough that a runaway loop ends in a message.
+constexpr std::size_t most_values = 100'000;
+
 }  // namespace
 
 void misuse(const std::string& message, Location where) { throw Error(Error::Kind::BadInput, message, where); }
@@ -25,6 +28,10 @@ Recorder& Recorder::current() {
 }
 
 ValueId Recorder::new_value(DType type) {
+  if (program.values.size() >= most_values) {
+    refuse(concat("the program has over ", most_values, " values: a C++ loop is unrolled, so use tw::loop"),
+           last_location_);
+  }
   program.values.push_back(type);
   value_scopes_.push_back(scopes_.back().id);
   return static_cast<ValueId>(program.values.size() - 1);

@@ -109,7 +109,10 @@ void Role::lower(tile::MapOp map) {
   std::vector<std::vector<int>> sources;
   for (const auto [index, input] : llvm::enumerate(map.getInputs())) {
     auto found = layout_of(input).registers_for(layout, shape, use_of(map, static_cast<int>(index)));
-    if (!found) fail(Error::Kind::Internal, map.getLoc(), "a map's input is in another layout");
+    if (!found)
+      fail(Error::Kind::Internal, map.getLoc(),
+           concat("input ", index, " of a map in layout '", layout.text(), "' is in layout '", layout_of(input).text(),
+                  "'"));
     sources.push_back(*std::move(found));
   }
 

@@ -37,7 +37,7 @@ TEST_CASE_FIXTURE(TestDriver, "the driver accepts every launch, and outputs that
     CHECK(finished.status == 1);
     expect_contains(finished.output, "unwritten");
     expect_contains(log, "retain 1");
-    for (const tw::Kernel& kernel : kernels::shipped()) expect_contains(log, "launch " + kernel.name);
+    for (const tw::Kernel& kernel : kernels::shipped()) expect_contains(log, "launch tw_" + kernel.name);
     const bool is_hopper = capability == std::string("90");
     CHECK((log.find(" map(") != std::string::npos) == is_hopper);
     CHECK((log.find("overlaps") != std::string::npos) == is_hopper);

@@ -51,8 +51,9 @@ std::string complaints(const std::string& log, std::size_t launches) {
   for (std::string line; std::getline(lines, line);) {
     if (line.ends_with(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads")) {
       ++clean;
-    } else if (line.find("stack frame") != std::string::npos || line.find("(C75") != std::string::npos ||
-               line.find("warning") != std::string::npos) {
+    } else if (const std::size_t note = line.find("(C75"); note != std::string::npos) {
+      if (found.find(line.substr(note, 7)) == std::string::npos) found += line + "\n";  // One of each kind.
+    } else if (line.find("stack frame") != std::string::npos || line.find("warning") != std::string::npos) {
       found += line + "\n";
     }
   }

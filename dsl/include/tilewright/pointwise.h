@@ -104,7 +104,10 @@ template <Operand C, Operand A, Operand B> auto select(const C& condition, const
 }
 
 /// For a >= 0 and b > 0.
-constexpr int ceil_div(int a, int b) { return a / b + (a % b != 0 ? 1 : 0); }
+constexpr int ceil_div(int a, int b, detail::Where where = detail::Where::current()) {
+  if (b == 0) throw Error(Error::Kind::Refused, "a size of 0 is used as a divisor", where);
+  return a / b + (a % b != 0 ? 1 : 0);
+}
 template <class A, class B>
   requires detail::Operands<A, B>
 auto ceil_div(const A& a, const B& b) {
