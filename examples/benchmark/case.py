@@ -23,6 +23,7 @@ class Case:
     peers: dict[str, Function]  # A name in parentheses computes something else, and is shown for scale.
     target: float | None = None  # The best peer's time over ours.
     kernel: str | None = None
+    exported: str | None = None  # For a kernel of the gallery, the flags that export its variant.
     call: Function = lambda kernel, *inputs: kernel(*inputs)
     reference: Function | None = None  # The outputs in float64.
     checked_part: Function = lambda output: output  # The part of each output that the reference gives.

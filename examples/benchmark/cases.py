@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from .case import NO_CLIFF, Case, randn
+from .gallery import gallery_cases
 from .matrices import gemm_case, mlp_cases
 from .norms import l2norm_cases, layernorm_cases
 from .sequences import nsa_case, wy_case
@@ -41,6 +42,7 @@ def usual_cases() -> Iterator[Case]:
     yield wy_case(8, 2048, 16, 16, 64, 1.5)
     yield gemm_case(4096, 4096, 4096, 0.97)
     yield gemm_case(8192, 8192, 8192, 0.97)
+    yield from gallery_cases()
 
 
 def edge_cases() -> Iterator[Case]:

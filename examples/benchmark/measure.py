@@ -3,8 +3,11 @@
 import functools
 import math
 import statistics
+import subprocess
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,6 +18,7 @@ from .case import OURS, Case, Function, Inputs
 from .references import TOLERANCES, mismatch
 
 ROTATION_BYTES = 256 << 20
+GALLERY = Path(__file__).parents[2] / "build/bin/gallery"
 Overrides = dict[str, Any]  # As `Kernel.configured` takes them.
 
 
@@ -25,8 +29,20 @@ class Measurement:
     failures: dict[str, str] = field(default_factory=dict)
 
 
+def _export(name: str, variant: str, overrides: Overrides) -> tilewright.Kernel:
+    flags = [f"--arch={value}" if key == "arch" else f"--set={key}={value}" for key, value in overrides.items()]
+    with tempfile.TemporaryDirectory() as directory:
+        command = [str(GALLERY), "export", name, *variant.split(), *flags, "-o", directory]
+        finished = subprocess.run(command, capture_output=True, text=True, check=False)
+        if finished.returncode:
+            raise RuntimeError(finished.stderr.strip())
+        return tilewright.load(directory)[name]
+
+
 def our_contender(case: Case, overrides: Overrides) -> Function:
     assert case.kernel is not None
+    if case.exported:
+        return functools.partial(case.call, _export(case.kernel, case.exported, overrides))
     kernel = tilewright.kernels[case.kernel]
     return functools.partial(case.call, kernel.configured(**overrides) if overrides else kernel)
 

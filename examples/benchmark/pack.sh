@@ -9,7 +9,7 @@ limit=$((40 << 20))
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
-folders=(build/bin/tilewright build/lib build/python)
+folders=(build/bin/tilewright build/bin/gallery build/lib build/python)
 [ $# = 0 ] || folders=(build/bin build/lib build/python)
 find -L "${folders[@]}" -type f -not -path '*/__pycache__/*' -print0 | while IFS= read -r -d '' file; do
   mkdir -p "$stage/$(dirname "$file")"

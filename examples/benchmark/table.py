@@ -69,7 +69,7 @@ def render(results: Results) -> str:
     cases = sorted((case for case in select() if case.kernel and case.name in results), key=lambda it: str(it.kernel))
     lines: list[str] = []
     for is_memory_bound in True, False:
-        if group := [case for case in cases if case.name.startswith(("l2norm", "layernorm", "wy")) == is_memory_bound]:
+        if group := [case for case in cases if (not case.flops or case.kernel == "wy_bwd") == is_memory_bound]:
             lines += _speed(results, group, is_memory_bound)
     lines += _pairs(results, PEAK_BYTES, "peak memory beyond the inputs", "fla", "MiB", 2**20)
     lines += _pairs(results, COMPILE, "one configuration to PTX", "triton", "ms", 1e3)

@@ -41,6 +41,13 @@ template <tw::Element T> class OnlineSoftmax {
     for (int i = 0; i < std::ssize(weights); ++i) tw::gemm(weights[i], v.rows(i * keys_, keys_), sum_);
   }
 
+  /// One block, with no bias.
+  void add(tw::Fragment<tw::f32, 2> scores, tw::Scalar<tw::f32> factor, const auto& values) {
+    std::vector<Block> blocks;
+    blocks.push_back({std::move(scores), tw::fragment<tw::f32>(total_.extent(0)).zeroed()});
+    add(blocks, factor, values);
+  }
+
   /// Zeros in a row with no key.
   [[nodiscard]] auto output() const {
     return tw::cast<T>(sum_ * tw::fragment(tw::select(total_ == 0, 0, 1 / total_)).along(1));

@@ -2,10 +2,7 @@
 
 namespace kernels {
 
-std::vector<tw::Kernel> with_tuned_results(std::vector<tw::Kernel> kernels) {
-  const std::map<std::string, const char*> results = {
-#include "tuned_results.inc"
-  };
+std::vector<tw::Kernel> with_tuned_results(std::vector<tw::Kernel> kernels, const TunedResults& results) {
   for (tw::Kernel& kernel : kernels) {
     if (results.contains(kernel.name)) kernel.tuned = results.at(kernel.name);
   }

@@ -26,7 +26,7 @@ struct Scale {
     tw::Optional<tw::In<W, D>> bias;
     tw::Optional<tw::In<tw::i32, tw::Plus<N, 1>>> offsets;
     tw::Out<E, T, D> y;
-    tw::Number<tw::f32> scale{[](const tw::Variant& variant) { return 1 / std::sqrt(variant["D"]); }};
+    tw::Number<tw::f32> scale = [](const tw::Variant& variant) { return 1 / std::sqrt(variant["D"]); };
     tw::Number<tw::i32> shown = -1;
     tw::Option repeats = 2;
     TW_FIELDS(x, bias, offsets, y, scale, shown, repeats)

@@ -98,7 +98,7 @@ template <Element T> class Number {
 
  public:
   Number(double fallback = 0) : fallback_([fallback](const Variant&) { return fallback; }) {}
-  Number(std::function<double(const Variant&)> fallback) : fallback_(std::move(fallback)) {}
+  template <std::invocable<const Variant&> Function> Number(Function fallback) : fallback_(std::move(fallback)) {}
 
   [[nodiscard]] Scalar<T> expression() const { return Scalar<T>(detail::FromValue{id_}); }
   operator Scalar<T>() const { return expression(); }

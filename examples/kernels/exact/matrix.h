@@ -1,7 +1,9 @@
 // Just enough float64 linear algebra for the references to read like their formulas.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <vector>
 
@@ -61,6 +63,13 @@ double sum(int64_t count, const auto& term) {
   double total = 0;
   for (int64_t i = 0; i < count; ++i) total += term(i);
   return total;
+}
+
+/// The logarithm of the sum of `exp(term(i))`, without overflow.
+double log_sum_exp(int64_t count, const auto& term) {
+  double peak = std::numeric_limits<double>::lowest();
+  for (int64_t i = 0; i < count; ++i) peak = std::fmax(peak, term(i));
+  return peak + std::log(sum(count, [&](int64_t i) { return std::exp(term(i) - peak); }));
 }
 
 /// The inner product of row `i` of `a` and row `i` of `b`.

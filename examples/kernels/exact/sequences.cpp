@@ -27,17 +27,21 @@ std::vector<Span> sequences(tw::ExactArgs& args, std::int64_t batch, std::int64_
   return spans;
 }
 
+void draw_offsets(tw::HostTensor& offsets, std::int64_t total, std::mt19937_64& random) {
+  const std::int64_t count = offsets.size() - 1;
+  std::vector<std::int64_t> ends(count, total);
+  for (std::int64_t n = 1; n < count; ++n) ends[n] = static_cast<std::int64_t>(random() % (total + 1));
+  if (count >= 3) ends[1] = ends[2];
+  std::ranges::sort(ends);
+  offsets.set(0, 0);
+  for (std::int64_t n = 0; n < count; ++n) offsets.set(n + 1, static_cast<double>(ends[n]));
+}
+
 std::vector<Span> draw_sequences(tw::SampleArgs& args, std::int64_t batch, std::int64_t tokens) {
   tw::ExactArgs drawn;
   if (args.has("cu_seqlens")) {
     tw::HostTensor& offsets = args["cu_seqlens"];
-    const std::int64_t count = offsets.size() - 1;
-    std::vector<std::int64_t> ends(count, tokens);
-    for (std::int64_t n = 1; n < count; ++n) ends[n] = static_cast<std::int64_t>(args.random() % (tokens + 1));
-    if (count >= 3) ends[1] = ends[2];
-    std::ranges::sort(ends);
-    offsets.set(0, 0);
-    for (std::int64_t n = 0; n < count; ++n) offsets.set(n + 1, static_cast<double>(ends[n]));
+    draw_offsets(offsets, tokens, args.random);
     drawn.tensors.emplace("cu_seqlens", offsets);
   }
   return sequences(drawn, batch, tokens);

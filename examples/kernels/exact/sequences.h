@@ -17,7 +17,10 @@ struct Span {
 /// The sequences of a `[batch, tokens]` input. Throws where `cu_seqlens` does not describe it.
 std::vector<Span> sequences(tw::ExactArgs& args, std::int64_t batch, std::int64_t tokens);
 
-/// The same for a sample. Where it has `cu_seqlens`, first draws ragged lengths: of three or more, one is empty.
+/// Fills `offsets` with a rise from 0 to `total` in ragged steps. Of three or more steps, one is 0.
+void draw_offsets(tw::HostTensor& offsets, std::int64_t total, std::mt19937_64& random);
+
+/// The sequences of a sample. Where it has `cu_seqlens`, first draws those.
 std::vector<Span> draw_sequences(tw::SampleArgs& args, std::int64_t batch, std::int64_t tokens);
 
 }  // namespace kernels::exact

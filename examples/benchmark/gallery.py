@@ -1,0 +1,143 @@
+"""The gallery's workloads. They reach PyTorch as a user's kernels do: through an export."""
+
+import itertools
+from collections.abc import Iterator
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from .case import Case, Inputs, compiled, randn
+from .references import Outputs
+
+OF_CUDNN, OF_COMPILED = 0.8, 0.95
+
+
+def attention_case(batch: int, tokens: int, heads: int, key_heads: int, width: int) -> Case:
+    def cudnn(*qkv: Tensor) -> Tensor:
+        q, k, v = (tensor.transpose(1, 2) for tensor in qkv)
+        with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+            return F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=heads != key_heads)
+
+    def reference(q: Tensor, k: Tensor, v: Tensor) -> Outputs:
+        o, lse = torch.empty_like(q, dtype=torch.float64), q.new_empty(batch, heads, tokens, dtype=torch.float64)
+        is_later = q.new_ones(tokens, tokens, dtype=torch.bool).triu(1)
+        for b, h in itertools.product(range(batch), range(heads)):
+            shared = h * key_heads // heads
+            scores = (q[b, :, h].double() * width**-0.5 @ k[b, :, shared].double().T).masked_fill_(is_later, -torch.inf)
+            o[b, :, h], lse[b, h] = scores.softmax(1) @ v[b, :, shared].double(), scores.logsumexp(1)
+        return o, lse
+
+    return Case(
+        f"attention/{batch}x{tokens}x{heads}:{key_heads}x{width}",
+        bytes_moved=4 * batch * tokens * (heads + key_heads) * width,
+        flops=2 * batch * heads * tokens * tokens * width,
+        make_inputs=lambda: tuple(randn(batch, tokens, count, width) for count in (heads, key_heads, key_heads)),
+        peers={"cudnn": cudnn},
+        target=OF_CUDNN,
+        kernel="attention",
+        exported=f"--set HQ={heads} --set H={key_heads} --set D={width}",
+        reference=reference,
+    )
+
+
+def cross_entropy_case(rows: int, words: int) -> Case:
+    def plain(logits: Tensor, labels: Tensor) -> Tensor:
+        return F.cross_entropy(logits.float(), labels.long(), reduction="none")
+
+    def reference(logits: Tensor, labels: Tensor) -> Outputs:
+        lse = torch.cat([part.double().logsumexp(1) for part in logits.split(512)])
+        return lse - logits.gather(1, labels.long()[:, None])[:, 0], lse
+
+    return Case(
+        f"cross_entropy/{rows}x{words}",
+        bytes_moved=2 * rows * words,
+        flops=0,
+        make_inputs=lambda: (randn(rows, words, scale=3), torch.randint(words, (rows,), device="cuda").int()),
+        peers={"torch.compile": compiled(plain)},
+        target=OF_COMPILED,
+        kernel="cross_entropy",
+        exported=f"--set V={words}",
+        reference=reference,
+    )
+
+
+def rmsnorm_case(rows: int, width: int) -> Case:
+    def plain(x: Tensor, residual: Tensor, weight: Tensor) -> Outputs:
+        h = x + residual
+        return F.rms_norm(h, (width,), weight, 1e-6), h
+
+    return Case(
+        f"rmsnorm/{rows}x{width}",
+        bytes_moved=8 * rows * width,
+        flops=0,
+        make_inputs=lambda: (randn(rows, width), randn(rows, width), randn(width)),
+        peers={"torch.compile": compiled(plain)},
+        target=OF_COMPILED,
+        kernel="rmsnorm",
+        exported=f"--set D={width}",
+        reference=lambda *inputs: plain(*(tensor.double() for tensor in inputs)),
+    )
+
+
+def rotary_case(tokens: int, heads: int, key_heads: int, width: int, context: int = 4096) -> Case:
+    def plain(q: Tensor, k: Tensor, positions: Tensor, cos: Tensor, sin: Tensor) -> Outputs:
+        cos, sin = cos[positions, None], sin[positions, None]
+        halves = q.chunk(2, -1), k.chunk(2, -1)
+        return tuple(torch.cat([a * cos - b * sin, b * cos + a * sin], -1).to(q.dtype) for a, b in halves)
+
+    def make_inputs() -> Inputs:
+        positions = torch.arange(tokens, device="cuda", dtype=torch.int32) % context
+        angles = torch.arange(context, device="cuda")[:, None] * 5e5 ** -(torch.arange(0, width, 2).cuda() / width)
+        return randn(tokens, heads, width), randn(tokens, key_heads, width), positions, angles.cos(), angles.sin()
+
+    return Case(
+        f"rotary/{tokens}x{heads}:{key_heads}x{width}",
+        bytes_moved=4 * width * (tokens * (heads + key_heads) + context),
+        flops=0,
+        make_inputs=make_inputs,
+        peers={"torch.compile": compiled(plain)},
+        target=OF_COMPILED,
+        kernel="rotary",
+        exported=f"--set HQ={heads} --set H={key_heads} --set D={width} --set R={width // 2}",
+        reference=lambda q, k, *rest: plain(q.double(), k.double(), *rest),
+    )
+
+
+def grouped_gemm_case(m: int, groups: int, n: int, k: int) -> Case:
+    cuts = torch.randint(m, (groups - 1,), generator=torch.Generator().manual_seed(0)).tolist()
+    offsets = [0, *sorted(cuts), m]
+    spans = list(itertools.pairwise(offsets))
+
+    def plain(a: Tensor, b: Tensor, offsets: Tensor) -> Tensor:
+        return F.grouped_mm(a, b.mT, offs=offsets[1:])
+
+    def one_by_one(a: Tensor, b: Tensor, _: Tensor) -> Tensor:
+        c = a.new_empty(m, n)
+        for matrix, (first, end) in zip(b, spans, strict=True):
+            torch.mm(a[first:end], matrix.T.to(a.dtype), out=c[first:end])
+        return c
+
+    return Case(
+        f"grouped_gemm/{m}x{groups}x{n}x{k}",
+        bytes_moved=2 * (m * k + groups * n * k + m * n),
+        flops=2 * m * n * k,
+        make_inputs=lambda: (randn(m, k), randn(groups, n, k), torch.tensor(offsets, device="cuda").int()),
+        peers={"torch.compile": compiled(plain), "(cublas with the sizes on the host)": one_by_one},
+        target=OF_COMPILED,
+        kernel="grouped_gemm",
+        exported=f"--set G={groups} --set N={n} --set K={k}",
+        reference=lambda a, *rest: (one_by_one(a.double(), *rest),),
+    )
+
+
+def gallery_cases() -> Iterator[Case]:
+    yield attention_case(4, 4096, 32, 8, 128)
+    yield attention_case(1, 8192, 32, 32, 128)
+    yield attention_case(4, 4096, 32, 32, 64)
+    yield cross_entropy_case(4096, 128256)
+    yield rmsnorm_case(16384, 4096)
+    yield rotary_case(16384, 32, 8, 128)
+    yield grouped_gemm_case(16384, 8, 14336, 4096)
+    yield grouped_gemm_case(32768, 64, 1536, 2048)

@@ -1,0 +1,127 @@
+// o = softmax(scale·q·kᵀ)·v, where each token sees itself and those before it
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "gallery/gallery.h"
+#include "kernels/exact/matrix.h"
+#include "kernels/online_softmax.h"
+
+namespace gallery {
+namespace {
+
+struct Attention {
+  using B = tw::Dynamic<"B", 2>;
+  using T = tw::Dynamic<"T", 301>;
+  using HQ = tw::Static<"HQ", 2>;
+  using H = tw::Static<"H", 1>;
+  using D = tw::Static<"D", 64>;
+
+  struct Config {
+    int block_T = 128, block_S = 128, stages = 4, threads = 256;
+    int blocks = 1;  ///< On each multiprocessor.
+    TW_FIELDS(block_T, block_S, stages, threads, blocks);
+  };
+
+  template <tw::Element E> struct Args {
+    tw::In<E, B, T, HQ, D> q;
+    tw::In<E, B, T, H, D> k, v;
+    tw::Number<tw::f32> scale = [](const tw::Variant& variant) { return 1 / std::sqrt(variant["D"]); };
+    tw::Out<E, B, T, HQ, D> o;
+    tw::Out<tw::f32, B, HQ, T> lse;
+    TW_FIELDS(q, k, v, scale, o, lse);
+  };
+
+  template <tw::Element E> static void define(Args<E> io, Config cfg) {
+    const int heads = io.q.extent(HQ{});
+    tw::require(heads % io.k.extent(H{}) == 0, "HQ must be a multiple of H");
+    const int group = heads / io.k.extent(H{});
+    const int width = tw::round_up(io.q.extent(D{}), 16);
+    const tw::Range columns = tw::range(0, width);
+    const tw::Index tiles = tw::ceil_div(io.q.extent(T{}), cfg.block_T);
+
+    const auto attend = [&](tw::Index b, tw::Index h, tw::Index first) {
+      const tw::Range queries = tw::range(first, cfg.block_T);
+      const tw::Index end = tw::min(first + cfg.block_T, io.q.extent(T{}));
+      const auto q = tw::shared(io.q(b, queries, h, columns)).named("q");
+      // The softmax takes a positive factor, so the scale's sign goes in with the mask.
+      const auto factor = tw::max(tw::abs(io.scale) * std::numbers::log2e, 1e-30);
+      const auto sign = tw::select(io.scale < 0, -1.0, 1.0);
+
+      kernels::OnlineSoftmax<E> softmax(cfg.block_T, cfg.block_S, width);
+      tw::pipelined(tw::steps(0, end, cfg.block_S), cfg.stages, [&](tw::Index key) {
+        const tw::Range keys = tw::range(key, cfg.block_S);
+        const auto k = tw::shared(io.k(b, keys, h / group, columns)).named("k");
+        auto scores = tw::gemm(q, tw::transpose(k));
+        tw::when(key + cfg.block_S > first + 1 || sign < 0, [&] {
+          scores = tw::select(key + tw::column_index() <= first + tw::row_index(), scores * sign, -INFINITY);
+        });
+        softmax.add(std::move(scores), factor,
+                    [&] { return tw::shared(io.v(b, keys, h / group, columns)).named("v"); });
+      });
+      tw::copy(softmax.output(), io.o(b, queries, h, columns));
+      tw::copy(softmax.log_sum_exp(), io.lse(b, h, queries));
+    };
+
+    // A block takes a tile from each end of the sequence, so that all blocks have the same work.
+    const auto grid = tw::grid(io.q.extent(B{}), heads, tw::ceil_div(tiles, 2)).blocks_per_multiprocessor(cfg.blocks);
+    tw::launch(grid, cfg.threads, [&](tw::Index b, tw::Index h, tw::Index early) {
+      const tw::Index late = tiles - 1 - early;
+      tw::loop(tw::steps(early, late + 1, tw::max(late - early, 1)),
+               [&](tw::Index t) { attend(b, h, t * cfg.block_T); });
+    });
+  }
+
+  static Config configure(const tw::Variant& variant, const tw::Target& target) {
+    if (target.arch == tw::Arch::sm_90a) return {.block_S = variant["D"] <= 128 ? 128 : 64};
+    return {.block_T = 64, .block_S = variant["D"] <= 128 ? 64 : 32, .stages = 3, .threads = 128};
+  }
+
+  static tw::Space<Config> space(const tw::Variant& variant, const tw::Target& target) {
+    const int width = tw::round_up(variant["D"], 16);
+    return tw::Space<Config>({{.block_T = 128, .threads = 256},
+                              {.block_T = 192, .threads = 384},
+                              {.block_T = 64, .threads = 128},
+                              {.block_T = 64, .threads = 128, .blocks = 2},
+                              {.block_T = 64, .threads = 128, .blocks = 3}})
+        .vary(&Config::block_S, {32, 64, 96, 128})
+        .vary(&Config::stages, {1, 3, 4, 5})
+        .require("only wide heads need so few keys", [=](const Config& c) { return c.block_S > 32 || width > 128; })
+        .require("too few registers",
+                 [=](const Config& c) {
+                   const int floats = c.block_T * (width + c.block_S * 5 / 4) / c.threads;
+                   return floats + 32 <= std::min(232, (65536 / c.blocks - 4096) / c.threads);
+                 })
+        .require("too little shared memory", [=](const Config& c) {
+          return (c.block_T + std::max(c.stages, 2) * c.block_S) * width * 2 * c.blocks < target.shared_bytes;
+        });
+  }
+
+  static void reference(tw::ExactArgs& args) {
+    using namespace kernels::exact;
+    const tw::Problem& size = args.problem;
+    const int64_t tokens = size["T"];
+    const double scale = size.scalars.at("scale");
+    for (int64_t b = 0; b < size["B"]; ++b) {
+      for (int64_t h = 0; h < size["HQ"]; ++h) {
+        const auto head = [&](const char* name) {
+          const int64_t heads = args[name].shape()[2];
+          return Matrix(args[name]).slice(b * tokens * heads + h * heads / size["HQ"], tokens, heads);
+        };
+        const Matrix weights = head("q") * head("k").transposed();
+        for (int64_t t = 0; t < tokens; ++t) {
+          const double lse = log_sum_exp(t + 1, [&](int64_t s) { return scale * weights(t, s); });
+          for (int64_t s = 0; s < tokens; ++s) weights(t, s) = s <= t ? std::exp(scale * weights(t, s) - lse) : 0;
+          args["lse"](b, h, t) = lse;
+        }
+        head("o").add_product(weights, head("v"));
+      }
+    }
+  }
+};
+
+}  // namespace
+
+tw::Kernel attention() { return tw::describe<Attention>("attention", "Causal flash attention, with grouped heads"); }
+
+}  // namespace gallery

@@ -1,0 +1,46 @@
+// The gallery's kernels against their references: over their spaces, and at the corners of their contracts.
+#include "gallery/gallery.h"
+
+#include <doctest/doctest.h>
+
+#include "tests/support/environment.h"
+#include "tests/support/expect.h"
+
+namespace {
+
+const std::map<std::string, std::vector<std::string>> corners = {
+    {"attention", {"T=0", "B=1 T=1 HQ=3 H=3 D=40 dtype=f16", "B=1 T=130 HQ=1 D=128 scale=-0.2", "B=1 T=70 HQ=1 D=256"}},
+    {"cross_entropy", {"T=0", "T=6 V=1 +dlogits", "T=5 V=50257 dtype=f16 +dlogits", "T=9 V=1000 dtype=f32 +dlogits"}},
+    {"rmsnorm", {"T=0", "T=5 D=1023 dtype=f16", "T=2 D=20001 dtype=f32 eps=0.5"}},
+    {"rotary", {"T=0", "T=3 HQ=32 H=8 D=96 R=12 dtype=f16", "T=5 HQ=1 H=1 D=7 R=3 dtype=f32"}},
+    {"grouped_gemm", {"M=0", "M=129 G=1 N=8 K=8", "M=50 G=40 N=24 K=40 dtype=f16", "M=1300 G=3 N=33 K=21"}},
+};
+
+void check_all(tw::DeviceKind kind) {
+  for (const tw::DeviceOptions& device : {tw::DeviceOptions{kind}, {kind, tw::Arch::sm_80}}) {
+    for (const tw::Kernel& kernel : gallery::all()) {
+      support::expect_passes(kernel, {.device = device});
+      support::expect_passes(kernel, {.device = device, .sample = 2, .seed = 1});
+      for (const std::string& problem : corners.at(kernel.name)) {
+        support::expect_passes(kernel, {.request = support::request_of(problem), .device = device});
+      }
+    }
+  }
+}
+
+}  // namespace
+
+TEST_CASE("the gallery is right on both targets") { check_all(tw::DeviceKind::Sim); }
+
+TEST_CASE("the gallery is right on both targets on the GPU") {
+  if (support::has_gpu()) check_all(tw::DeviceKind::Gpu);
+}
+
+TEST_CASE("the gallery refuses sizes outside its contracts") {
+  const auto expect_refused = [](const tw::Kernel& kernel, const std::string& problem, const std::string& reason) {
+    support::expect_bad_input(
+        reason, [&] { tw::check(kernel, {.request = support::request_of(problem), .device = {tw::DeviceKind::Sim}}); });
+  };
+  expect_refused(gallery::attention(), "HQ=3 H=2", "HQ must be a multiple of H");
+  expect_refused(gallery::rotary(), "D=64 R=33", "R must be at most half of D");
+}
