@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "dsl/integer_ops.h"
 #include "dsl/text.h"
 
 namespace tw::tuning {
@@ -12,7 +13,7 @@ namespace {
 // One multiprocessor of an H100, in a microsecond.
 constexpr double multiprocessors = 132;
 constexpr double memory_bytes = 23e3;
-constexpr double cache_bytes = 42e3;  // The tiles of a matrix product mostly come from L2.
+constexpr double cache_bytes = 75e3;  // The tiles of a matrix product mostly come from L2.
 constexpr double matrix_flops = 6e6;
 constexpr double pointwise_ops = 2e5;
 constexpr double wait_microseconds = 0.7;
@@ -40,21 +41,15 @@ class Estimator {
     double bytes = 0, flops = 0, ops = 0, waits = 1;
   };
 
-  /// Only the arithmetic that grids and loop bounds are made of.
+  /// Grids and loop bounds are made of integers.
   [[nodiscard]] double compute(const ir::Compute& op) const {
-    const double a = values_[op.operands.front()];
-    const double b = values_[op.operands.back()];
-    if (std::isnan(a) || std::isnan(b)) return unknown;
-    switch (op.op) {
-      case ir::ScalarOp::Add: return a + b;
-      case ir::ScalarOp::Sub: return a - b;
-      case ir::ScalarOp::Mul: return a * b;
-      case ir::ScalarOp::Div: return b == 0 ? unknown : std::trunc(a / b);
-      case ir::ScalarOp::Rem: return std::fmod(a, b);
-      case ir::ScalarOp::Min: return std::min(a, b);
-      case ir::ScalarOp::Max: return std::max(a, b);
-      default: return unknown;
+    std::vector<std::int64_t> operands;
+    for (const ir::ValueId id : op.operands) {
+      if (is_float(program_.values[id]) || !(std::abs(values_[id]) < 0x1p31)) return unknown;
+      operands.push_back(static_cast<std::int64_t>(values_[id]));
     }
+    const auto result = ir::fold_integers(op.op, operands);
+    return result ? static_cast<double>(*result) : unknown;
   }
 
   [[nodiscard]] double argument(const ir::Argument& op) const {

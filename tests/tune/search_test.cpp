@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/tune/estimate.h"
 #include "runtime/tune/probe.h"
 #include "runtime/tune/rounds.h"
 #include "tests/support/expect.h"
@@ -40,4 +41,16 @@ TEST_CASE("throttling that sets in during a round does not decide the finals") {
     CHECK(times.at(0)[round] == doctest::Approx(times.at(0)[0]));
     CHECK(times.at(1)[round] == doctest::Approx(0.98 * times.at(0)[0]));
   }
+}
+
+TEST_CASE("the estimate is near the limit of the unit that binds a large problem") {
+  const auto estimate = [](const char* name, const char* words) {
+    const tw::Kernel& kernel = support::shipped(name);
+    const tw::Problem problem = tw::resolve(kernel, support::request_of(words)).problem;
+    const auto program = kernel.trace(problem.variant, {}, {});
+    return tw::tuning::estimate_microseconds(*program, tw::runtime::compile(*program, {}).plan, problem);
+  };
+  // 270 MB at 3 TB/s, and 1.1 TFLOP at 800 TFLOP/s.
+  CHECK(estimate("l2norm_fwd", "T=524288 D=128") == doctest::Approx(90).epsilon(0.35));
+  CHECK(estimate("gemm", "M=8192 N=8192 K=8192") == doctest::Approx(1375).epsilon(0.35));
 }
