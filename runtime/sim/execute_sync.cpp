@@ -181,7 +181,7 @@ void execute(const Execution& run, const code::MbarrierExpect& op) {
   run.require_hopper();
   for_each_mbarrier(run, op.barrier, code::none, [&](Mbarrier& barrier, int /*rank*/, LaneMask lanes) {
     barrier.admit(run.access(lanes), false);
-    barrier.expect_bytes(run.party(lanes), op.bytes * std::popcount(lanes));
+    barrier.expect_bytes(run.access(lanes), op.bytes * std::popcount(lanes));
   });
 }
 

@@ -166,12 +166,16 @@ void execute(const Execution& run, const code::TensorStore& op) {
     box.for_each_piece([&](const Box::Piece& piece) {
       // What is clipped need not have been set.
       if (piece.bytes == 0) return;
-      std::byte* destination = run.launch.global.touch_inside(access, box.tensor(), piece.offset, piece.bytes);
-      const int step = piece.bytes == chunk_bytes ? chunk_bytes : 2;
-      for (int at = 0; at < piece.bytes; at += step) {
-        std::memcpy(destination + at,
-                    run.block.shared.read(access, piece.shared_address + at, step, run.instruction.memory), step);
+      // Loads clip by element, but an H100 stores whole pieces.
+      if (piece.bytes < chunk_bytes) {
+        run.fail("out of bounds",
+                 concat("makes TMA store past the end of a row of `", run.launch.plan.tensors[box.tensor()].name,
+                        "`, whose length is no multiple of 16 bytes"),
+                 only(lane));
       }
+      std::memcpy(run.launch.global.touch_inside(access, box.tensor(), piece.offset, chunk_bytes),
+                  run.block.shared.read(access, piece.shared_address, chunk_bytes, run.instruction.memory),
+                  chunk_bytes);
     });
     run.block.obligations[access.stamp.entry + lane] = {access.party, access.stamp.time};
   }

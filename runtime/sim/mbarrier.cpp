@@ -62,7 +62,9 @@ void Mbarrier::arrive(const Party& party, int arrivals) {
   complete_if_due(party);
 }
 
-void Mbarrier::expect_bytes(const Party& party, int bytes) {
+void Mbarrier::expect_bytes(const Access& user, int bytes) {
+  const Party& party = user.party;
+  if (check_) announcers_.push_back({party, user.stamp});
   expected_ += bytes;
   if (bytes < 0 || expected_ > largest_count) {
     reporter_->fail(party.line, concat("wrong mbarrier byte count: ", reporter_->describe(party), " makes ", name_,
@@ -78,13 +80,20 @@ void Mbarrier::deliver_bytes(const Party& party, int bytes) {
 
 void Mbarrier::complete_if_due(const Party& party) {
   if (pending_ != 0 || expected_ != delivered_) return;
-  for (const Waiter& waiter : waiters_) {
-    if (gathered_.at(waiter.progress.entry) >= waiter.progress.time) continue;
+  for (const Prerequisite& announcer : announcers_) {
+    if (gathered_.covers(announcer.stamp)) continue;
+    reporter_->fail(announcer.party.line, concat("wrong mbarrier byte count: phase ", phases_, " of ", name_,
+                                                 " can get all its arrivals before ",
+                                                 reporter_->describe(announcer.party), " announces its bytes"));
+  }
+  for (const Prerequisite& waiter : waiters_) {
+    if (gathered_.covers(waiter.stamp)) continue;
     reporter_->fail(waiter.party.line,
                     concat("wrong mbarrier phase: ", reporter_->describe(party), " ends phase ", phases_, " of ", name_,
                            ", but nothing shows that ", reporter_->describe(waiter.party),
                            " is past its wait for the phase before, which would then block"));
   }
+  announcers_.clear();
   waiters_.clear();
   gathered_.raise(entry_, ++phases_);
   released_ = gathered_;

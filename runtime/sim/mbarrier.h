@@ -1,7 +1,8 @@
 // An mbarrier: a count of arrivals and a count of bytes, which end a phase when both reach zero.
 //
 // The hardware tells phases apart by parity alone, so a protocol is right only if no timing can shift anything by a
-// phase. Two rules make sure of it. Whoever arrives, or sends bytes, must know that the previous phase is over. And
+// phase. Three rules make sure of it. Whoever arrives, or sends bytes, must know that the previous phase is over.
+// Bytes must be announced before some arrival of their phase. And
 // a phase may end only once everyone who waits for the one before is known to have seen it.
 #pragma once
 
@@ -26,7 +27,7 @@ class Mbarrier {
   void admit(const Access& user, bool afar) const;
   Clock& gathered() { return gathered_; }
   void arrive(const Party& party, int arrivals);
-  void expect_bytes(const Party& party, int bytes);
+  void expect_bytes(const Access& user, int bytes);
   void deliver_bytes(const Party& party, int bytes);
 
   /// The end of the open phase.
@@ -40,9 +41,10 @@ class Mbarrier {
   [[nodiscard]] bool has_wrong_byte_count() const { return pending_ == 0 && expected_ != delivered_; }
 
  private:
-  struct Waiter {
+  /// What must be known before the open phase ends.
+  struct Prerequisite {
     Party party;
-    Stamp progress;
+    Stamp stamp;
   };
 
   void require_set_up(const Access& user, bool afar) const;
@@ -61,9 +63,10 @@ class Mbarrier {
   int pending_;
   std::int64_t expected_ = 0;
   std::int64_t delivered_ = 0;
-  Clock gathered_;               ///< From the open phase's arrivals.
-  Clock released_;               ///< From the last finished phase.
-  std::vector<Waiter> waiters_;  ///< Those that have passed since.
+  Clock gathered_;                        ///< From the open phase's arrivals.
+  Clock released_;                        ///< From the last finished phase.
+  std::vector<Prerequisite> waiters_;     ///< Those that have passed since.
+  std::vector<Prerequisite> announcers_;  ///< Those that expect the open phase's bytes.
 };
 
 }  // namespace tw::sim

@@ -18,6 +18,13 @@ void Clock::reach(std::size_t size) {
   if (times_.size() < size) times_.resize(size);
 }
 
+bool Clock::covers(const Stamp& work) const {
+  for (const int lane : LanesOf(work.lanes)) {
+    if (at(work.entry + lane) < work.time) return false;
+  }
+  return true;
+}
+
 void Clock::raise(int entry, Time time) {
   reach(entry + 1);
   times_[entry] = std::max(times_[entry], time);

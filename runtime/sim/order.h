@@ -21,9 +21,17 @@ namespace tw::sim {
 
 using Time = std::uint32_t;
 
+/// When work was done: at `time` on `entry + lane`, for each of `lanes`.
+struct Stamp {
+  int entry = 0;
+  Time time = 0;
+  LaneMask lanes = 1;
+};
+
 class Clock {
  public:
   [[nodiscard]] Time at(int entry) const { return entry < std::ssize(times_) ? times_[entry] : 0; }
+  [[nodiscard]] bool covers(const Stamp& work) const;
   /// Whether all 32 entries from `first` on have reached the time.
   [[nodiscard]] bool covers_warp(int first, Time time) const {
     if (first + warp_size > std::ssize(times_)) return false;
@@ -64,13 +72,6 @@ struct Entries {
   [[nodiscard]] int previous_launch() const { return progress(warps); }
   /// Counts the finished phases of the `index`th barrier that the cluster came to use.
   [[nodiscard]] int barrier(int index) const { return previous_launch() + 1 + index; }
-};
-
-/// When work was done: at `time` on `entry + lane`, for each of `lanes`.
-struct Stamp {
-  int entry = 0;
-  Time time = 0;
-  LaneMask lanes = 1;
 };
 
 /// What the lanes of one warp know.

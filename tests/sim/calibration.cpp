@@ -223,6 +223,8 @@ void add_tensor_copies(Programs& programs) {
     };
     for (const auto& [name, box] : boxes) {
       programs.emplace(concat("tma_load/swizzle", swizzle, "/", name), tensor_load(box, 1));
+      // A store that ends inside 16 bytes of a row writes them all, which the checker reports.
+      if (box.shape.back() * size_of(box.type) % 16 != 0) continue;
       programs.emplace(concat("tma_store/swizzle", swizzle, "/", name), tensor_store(box));
     }
     programs.emplace(concat("tma_load/swizzle", swizzle, "/multicast"), tensor_load(boxes.at("2d"), 2));

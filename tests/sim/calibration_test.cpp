@@ -54,6 +54,19 @@ std::string differences(const HostTensor& gpu, const HostTensor& simulated) {
   return count == 0 ? "" : concat(count, " of ", gpu.size(), " differ:", text);
 }
 
+TEST_CASE("the simulator replays what an H100 recorded") {
+  std::istringstream fixture(runtime::read_file("tests/sim/calibration_h100.txt"));
+  std::string line;
+  std::getline(fixture, line);
+  REQUIRE(line.starts_with(fixture_header));
+  for (auto& [name, program] : calibration_programs()) {
+    INFO(name);
+    CHECK(program.fault() == "");
+    std::getline(fixture, line);
+    CHECK(concat(name, " ", fingerprint(program.storage.back())) == line);
+  }
+}
+
 TEST_CASE("the GPU agrees with the simulator on each instruction") {
   if (!support::has_gpu()) return;
   const driver::Gpu& gpu = driver::Gpu::open(0);

@@ -183,6 +183,21 @@ TEST_CASE("wgmma keeps to its buffer, its registers and its warpgroup") {
   });
 }
 
+TEST_CASE("a TMA store does not end inside 16 bytes of a row") {
+  check_pair(Assembler(32), "past the end of a row of `y`", [](Assembler& a, bool faulty) {
+    const int y = a.tensor("y", Access::Out, DType::I32, {1, faulty ? 31 : 28}, faulty ? 1 : 4);
+    const int tile = a.buffer("tile", 0, 128);
+    a.store(a.shared(tile, a.lane() * 4), {a.reg(1)});
+    a.signal(SignalKind::ProxyFence);
+    a.sync();
+    a.only_if(a.lane() == 0, [&] {
+      a.emit(code::TensorStore{a.tensor_map(y, {32, 1}, 0), {a.reg(0), a.reg(0)}, a.shared(tile, 0).address}, tile);
+      a.signal(SignalKind::BulkCommit);
+      a.emit(code::BulkWait{0});
+    });
+  });
+}
+
 TEST_CASE("all threads reach a barrier") {
   check_pair(Assembler(64), "a barrier that only 32 of its 64 threads reach",
              [](Assembler& a, bool faulty) { a.branch(a.warp() < (faulty ? 1 : 2), [&] { a.sync(); }); });

@@ -19,6 +19,7 @@ enum class Flaw : std::uint8_t {
   TooFewBytes,
   TooManyBytes,
   TooFewArrivals,
+  OtherLaneArrives,
   ParityStuck,
   NoWgmmaFence,
   NoWgmmaWait,
@@ -71,8 +72,8 @@ class Ring {
       a.emit(code::MbarrierExpect{full(trip), tile_bytes + error});
       const code::Address slot = a.shared(ring_, trip % stages * tile_bytes).address;
       a.emit(code::TensorLoad{x_map_, {a.reg(0), a.reg(trip * 64)}, slot, full(trip)}, ring_);
-      a.emit(code::MbarrierArrive{full(trip)});
     });
+    a.only_if(a.lane() == (flaw_ == Flaw::OtherLaneArrives ? 1 : 0), [&] { a.emit(code::MbarrierArrive{full(trip)}); });
   }
 
   void consume(Value trip) {
@@ -133,6 +134,7 @@ TEST_CASE("each flaw in a ring is reported as what it is") {
       {Flaw::TooFewBytes, "8192 of 8176 expected bytes"},
       {Flaw::TooManyBytes, "wrong mbarrier byte count"},
       {Flaw::TooFewArrivals, "wrong mbarrier phase"},
+      {Flaw::OtherLaneArrives, "can get all its arrivals before thread 128"},
       {Flaw::ParityStuck, "wrong mbarrier phase"},
       {Flaw::NoWgmmaFence, "missing wgmma fence"},
       {Flaw::NoWgmmaWait, "accumulator touched before its wait"},
