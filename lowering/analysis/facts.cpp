@@ -1,5 +1,7 @@
 #include "lowering/analysis/facts.h"
 
+#include "dsl/integer_ops.h"
+
 namespace tw::lowering {
 namespace {
 
@@ -28,6 +30,22 @@ Fact quotient(const Fact& a, const Fact& b) {
   const bool exact = b.low == b.high && a.divisor % least == 0;
   return spanning({std::min<std::int64_t>(a.low / least, 0), std::max<std::int64_t>(a.high / least, 0)},
                   exact ? static_cast<int>(a.divisor / least) : 1, a.natural);
+}
+
+/// The value of a scalar when `extent` is 0, where that settles it.
+std::optional<std::int64_t> value_at_zero(Value value, Value extent) {
+  if (value == extent) return 0;
+  auto step = value.getDefiningOp<tile::ComputeOp>();
+  if (!step || !value.getType().isInteger()) return constant_of(value);
+  SmallVector<std::int64_t> inputs;
+  for (const Value input : step.getInputs()) {
+    const auto known = input.getType().isInteger() ? value_at_zero(input, extent) : std::nullopt;
+    if (known == 0 && step.getKind() == ScalarOp::Mul) return 0;
+    if (known) inputs.push_back(*known);
+  }
+  if (inputs.size() < step.getInputs().size()) return std::nullopt;
+  const auto result = ir::fold_integers(step.getKind(), inputs);
+  return result >= unknown.low && result <= unknown.high ? result : std::nullopt;
 }
 
 }  // namespace
@@ -95,6 +113,14 @@ Fact Facts::derive(tile::ComputeOp op) {
     case ShiftRight: return shifts_by_constant && a.low >= 0 ? quotient(a, scale) : unknown;
     default: return unknown;
   }
+}
+
+bool is_skipped_at_zero(Operation* op, Value extent) {
+  const auto vanishes = [&](Value bound) { return value_at_zero(bound, extent).value_or(1) <= 0; };
+  for (auto loop = op->getParentOfType<scf::ForOp>(); loop; loop = loop->getParentOfType<scf::ForOp>()) {
+    if (vanishes(loop.getUpperBound()) && Facts()(loop.getLowerBound()).natural) return true;
+  }
+  return llvm::any_of(op->getParentOfType<tile::LaunchOp>().getGrid(), vanishes);
 }
 
 }  // namespace tw::lowering

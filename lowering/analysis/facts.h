@@ -27,4 +27,7 @@ class Facts {
   DenseMap<Value, Fact> known_;
 };
 
+/// Whether `op` is sure not to run when `extent` is 0, because its grid or a loop around it is then empty.
+bool is_skipped_at_zero(Operation* op, Value extent);
+
 }  // namespace tw::lowering

@@ -43,29 +43,35 @@ void Role::lower(tile::CopyOp copy) {
   const bool loads = is_shared(copy.getDestination());
   if (!copy.getTma()) {
     copy_by_threads(copy);
-    if (!is_producer_ && suits_async_copy(copy, kernel.facts)) e.signal(SignalKind::AsyncCopyWait);
+    if (!is_producer_ && suits_async_copy(copy, kernel.facts)) owes_wait_ = e.truth(true);
   } else if (!loads) {
     e.branch(
-        is_clipped_by_tma(global, true), [&] { copy_by_tma(copy, has_elements(global)); },
+        is_clipped_by_tma(global, true), [&] { copy_by_tma(copy, has_elements(global, copy)); },
         [&] { copy_by_threads(copy); });
   } else {
     if (follows_threads(copy, kernel.launch)) e.signal(SignalKind::ProxyFence);
+    const Value by_tma = e.both(has_elements(global, copy), is_clipped_by_tma(global, false));
+    e.branch(by_tma, [&] { copy_by_tma(copy, e.truth(true)); }, [&] { copy_by_threads(copy); });
     // This is rare, so the producer can afford to finish it on the spot. The ring then counts no more arrivals.
-    const auto finish_by_threads = [&] {
-      copy_by_threads(copy);
-      if (suits_async_copy(copy, kernel.facts)) e.signal(SignalKind::AsyncCopyWait);
-      e.signal(SignalKind::ProxyFence);
-    };
-    e.branch(
-        e.both(has_elements(global), is_clipped_by_tma(global, false)), [&] { copy_by_tma(copy, e.truth(true)); },
-        finish_by_threads);
+    const Value by_threads = e.alu(Xor, {by_tma, e.truth(true)});
+    const auto owe = [&](Value& debt) { debt = debt ? e.alu(Or, {debt, by_threads}) : by_threads; };
+    if (suits_async_copy(copy, kernel.facts)) owe(owes_wait_);
+    owe(owes_fence_);
   }
 }
 
-Value Role::has_elements(tile::ViewOp global) {
+void Role::finish_copies() {
+  for (auto [debt, kind] :
+       {std::pair(&owes_wait_, SignalKind::AsyncCopyWait), std::pair(&owes_fence_, SignalKind::ProxyFence)}) {
+    if (const Value condition = std::exchange(*debt, {})) e.branch(condition, [&, kind = kind] { e.signal(kind); });
+  }
+}
+
+Value Role::has_elements(tile::ViewOp global, Operation* user) {
   Value result = e.truth(true);
-  for (const Value extent : tensor_of(global).getExtents())
-    result = e.both(result, e.alu(Less, {e.i32(0), scalar(extent)}));
+  for (const Value extent : tensor_of(global).getExtents()) {
+    if (!is_skipped_at_zero(user, extent)) result = e.both(result, e.alu(Less, {e.i32(0), scalar(extent)}));
+  }
   return result;
 }
 

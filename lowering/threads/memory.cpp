@@ -60,7 +60,7 @@ void Role::lower(tile::StoreOp store) {
     SharedTile(*this, view, layout, matrices).store(dtype_of(view), registers(store.getValue()), is_owner(layout));
   } else if (store.getBySlabs()) {
     e.branch(
-        is_clipped_by_tma(view, true), [&] { store_by_slabs(store, has_elements(view)); },
+        is_clipped_by_tma(view, true), [&] { store_by_slabs(store, has_elements(view, store)); },
         [&] { store_directly(store); });
   } else {
     store_directly(store);

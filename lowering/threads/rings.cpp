@@ -28,7 +28,8 @@ void initialize_rings(KernelState& kernel, Natural thread) {
       e.make<thread::MbarrierInitOp>(mine, kernel.shared_base + slot * barrier_bytes, empty_offset(ring), users);
     }
   }
-  if (kernel.context.is_hopper()) e.signal(SignalKind::MbarrierInitFence);
+  const auto feeds_by_tma = [](tile::CopyOp copy) { return copy.getTma() && ring_filled_by(copy); };
+  if (llvm::any_of(all_of_kind<tile::CopyOp>(launch), feeds_by_tma)) e.signal(SignalKind::MbarrierInitFence);
   if (launch.getCluster() > 1) {
     e.signal(SignalKind::ClusterSync);
   } else {

@@ -41,10 +41,12 @@ Role::Role(KernelState& kernel, Natural thread, int threads, bool is_producer)
 
 void Role::lower(Block& block) {
   for (Operation& op : block) {
-    if (op.hasTrait<mlir::OpTrait::IsTerminator>()) return;
+    if (op.hasTrait<mlir::OpTrait::IsTerminator>()) break;
+    if (!isa<tile::CopyOp, tile::ComputeOp, tile::ConstantOp, tile::ViewOp, tile::AllocOp>(op)) finish_copies();
     e.location = op.getLoc();
     lower(&op);
   }
+  finish_copies();
 }
 
 void Role::lower(Operation* op) {

@@ -80,7 +80,8 @@ class Role {
   void copy_by_threads(tile::CopyOp copy);
   void copy_by_tma(tile::CopyOp copy, Value predicate);
   void store_by_slabs(tile::StoreOp store, Value predicate);
-  Value has_elements(tile::ViewOp global);
+  void finish_copies();
+  Value has_elements(tile::ViewOp global, Operation* user);
   Value is_clipped_by_tma(tile::ViewOp global, bool stores);
   Values tma_coordinates(tile::ViewOp global, Position at);
 
@@ -103,6 +104,8 @@ class Role {
   DenseMap<Value, Slot> slots_;
   /// Inside a map: whether this thread has the element, and whether it is the one to store it.
   Value reads_, writes_;
+  /// Copies that follow one another share one wait and one fence, under these conditions. Null where none is owed.
+  Value owes_wait_, owes_fence_;
   /// The block in which slabs were last filled, and how many have been since its start.
   Block* slab_block_ = nullptr;
   int slab_turn_ = 0;
