@@ -42,10 +42,12 @@ class Inference {
   void run() {
     for (const auto& [value, layout] : pinned_) assign(value, layout);
     spread();
-    // Large tiles set the pattern, and among them those that touch memory in the narrowest elements.
+    // Large tiles set the pattern, and among them those that touch memory in the narrowest elements. A
+    // scattered access costs more in a tensor than in a shared buffer.
     llvm::stable_sort(fragments_, [&](Value a, Value b) {
       const auto key = [&](Value v) {
-        return std::tuple(-rank_of(v), -elements_of(v), !memory_side(v), element_bytes(v));
+        tile::ViewOp view = memory_side(v);
+        return std::tuple(-rank_of(v), -elements_of(v), !view, element_bytes(v), view && is_shared(view));
       };
       return key(a) < key(b);
     });

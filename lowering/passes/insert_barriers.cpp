@@ -1,6 +1,7 @@
 // Runs after allocation, so it sees buffers that share bytes. It walks each loop until nothing new reaches the top,
 // so it sees hazards across the back edge. The producer's copies are ordered by their rings, and are passed over.
 #include "lowering/analysis/accesses.h"
+#include "lowering/analysis/views.h"
 #include "lowering/passes/passes.h"
 
 namespace tw::lowering {
@@ -39,8 +40,15 @@ bool by_one_thread(MemoryAccess a, MemoryAccess b, int threads) {
   if (!isa<tile::LoadOp, tile::StoreOp>(a.op) || !isa<tile::LoadOp, tile::StoreOp>(b.op) || a.view != b.view)
     return false;
   const Distribution layout = layout_of(fragment(a.op));
-  return llvm::all_of(a.view.getBounds(), [](Value bound) { return constant_of(bound).has_value(); }) &&
-         layout == layout_of(fragment(b.op)) && layout.owners() == threads;
+  if (!llvm::all_of(a.view.getBounds(), [](Value bound) { return constant_of(bound).has_value(); }) ||
+      layout != layout_of(fragment(b.op)) || layout.owners() != threads) {
+    return false;
+  }
+  if (!is_shared(a.memory)) return true;
+  // ldmatrix and stmatrix are the whole warp's.
+  Facts facts;
+  const Window window = window_of(a.view, layout_of(buffer_of(a.view)), facts);
+  return SharedAccess(window, layout, threads, true).form() == SharedAccess::Form::Vector;
 }
 
 class BarrierInserter {
