@@ -37,6 +37,7 @@ struct SharedPicture {
   std::vector<int> shape;
   int element_bytes = 0;
   int slots = 1;                        ///< More than one in a ring.
+  int slot_stride = 0;                  ///< Bytes from one slot to the next.
   std::vector<int> offsets;             ///< For each element, row-major: its byte offset in a slot.
   std::vector<int> unswizzled_offsets;  ///< The same without the swizzle.
 };

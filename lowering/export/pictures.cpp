@@ -38,7 +38,8 @@ SharedPicture picture_of(tile::AllocOp buffer) {
                         layout.text(),
                         shape_vector(buffer),
                         bytes,
-                        ring_of(buffer) ? ring_of(buffer).getDepth() : 1};
+                        ring_of(buffer) ? ring_of(buffer).getDepth() : 1,
+                        ring_of(buffer) ? ring_of(buffer).getSlotBytes() : 0};
   for (int row = 0; row < shape_of(buffer)[0]; ++row) {
     for (int column = 0; column < shape_of(buffer)[1]; ++column) {
       picture.offsets.push_back(layout.byte_of(Point{row, column}, bytes));

@@ -55,7 +55,7 @@ Listing list_ptx(const std::string& text) {
       files[declared] = read_quoted(words, 8);
     } else if (first == ".loc") {
       words >> file >> number;
-    } else if (!first.starts_with("$L__tmp")) {
+    } else if (!first.starts_with("$L__tmp") && !line.ends_with(" inline asm")) {
       if (line == "}") number = 0;
       listing.lines.push_back({line, {"", number}});
       line_files.push_back(file);

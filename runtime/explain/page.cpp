@@ -34,6 +34,16 @@ constexpr std::array scripts = {
 #include "page.js.inc"
 };
 
+/// A build may record a path relative to its own folder, in or above which the program usually lies.
+std::filesystem::path locate(const std::filesystem::path& file) {
+  std::error_code ignored;
+  std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path();
+  for (; folder.has_relative_path(); folder = folder.parent_path()) {
+    if (exists(folder / file, ignored)) return folder / file;
+  }
+  return file;
+}
+
 /// The source files that the page has pointed into so far.
 class Sources {
  public:
@@ -48,7 +58,7 @@ class Sources {
     Json all = Json::array();
     for (const std::string& file : files_) {
       std::vector<std::string> lines;
-      std::ifstream in(file);
+      std::ifstream in(locate(file));
       for (std::string line; std::getline(in, line);) lines.push_back(line);
       all.push_back({{"name", std::filesystem::path(file).filename().string()}, {"lines", lines}});
     }
@@ -96,13 +106,10 @@ Json launch(const Subject& subject, std::size_t index, Sources& sources) {
                 {"registers", p.registers}};
   };
   const auto shared = [&](const lowering::SharedPicture& p) {
-    return Json{{"name", p.name},
-                {"at", sources.link(p.where)},
-                {"layout", p.layout},
-                {"shape", p.shape},
-                {"slots", p.slots},
-                {"offsets", p.offsets},
-                {"unswizzled", p.unswizzled_offsets}};
+    return Json{{"name", p.name},       {"at", sources.link(p.where)},
+                {"layout", p.layout},   {"shape", p.shape},
+                {"slots", p.slots},     {"stride", p.slot_stride},
+                {"offsets", p.offsets}, {"unswizzled", p.unswizzled_offsets}};
   };
   return {{"entry", planned.entry},
           {"threads", planned.threads},

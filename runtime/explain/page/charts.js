@@ -5,13 +5,14 @@ const label = (x, y, text, anchor = "start") => svg("text", { x, y, "text-anchor
 function memoryMap({ buffers, sharedBytes, shared }) {
   const width = 560, pitch = 20, x = (bytes) => (bytes / sharedBytes) * width;
   const rows = buffers.map(({ name, at, offset, bytes }, i) => {
-    const slots = shared.find((tile) => tile.name === name && `${tile.at}` === `${at}`)?.slots ?? 1;
-    const slot = x(bytes) / slots;
+    const { slots = 1, stride = 0 } = shared.find((tile) => tile.name === name && `${tile.at}` === `${at}`) ?? {};
+    const each = bytes - (slots - 1) * stride;
+    const size = slots > 1 ? `${slots} × ${byteCount(each)}` : byteCount(bytes);
     return svg("g", { transform: `translate(0 ${i * pitch})` },
       svg("rect", { width, height: pitch - 4, fill: "#f0f2f5" }),
       range(slots).map((k) =>
-        svg("rect", { x: x(offset) + k * slot, width: Math.max(slot - 1, 2), height: pitch - 4, fill: colour(i, 68) })),
-      label(width + 10, 12, `${name}${at ? `, line ${at[1]}` : ""}: ${byteCount(bytes)} at ${offset}`));
+        svg("rect", { x: x(offset + k * stride), width: Math.max(x(each) - 1, 2), height: pitch - 4, fill: colour(i, 68) })),
+      label(width + 10, 12, `${name}${at ? `, line ${at[1]}` : ""}: ${size} at ${offset}`));
   });
   const bottom = buffers.length * pitch + 10;
   return svg("svg", { width: width + 380, height: bottom + 4, class: "memory" },

@@ -24,13 +24,13 @@ function tilePicture(shape, shown, [width, height], cell, caption) {
 }
 
 const asMatrix = (shape) => (shape.length === 2 ? shape : [1, shape[0]]);
+const captionOf = (shape, shown, text) => (`${shape}` === `${shown}` ? text : `${text} (first ${shown.join("×")})`);
 
 function wholeTile(shape, cell, caption) {
   const scale = Math.max(1, Math.min(18, Math.floor(256 / shape[1]), Math.floor(256 / shape[0])));
   const shown = shape.map((length) => Math.min(length, 1024));
   const height = Math.max(scale, Math.min(14, Math.floor(64 / shape[0])));
-  const cropped = shown[0] < shape[0] || shown[1] < shape[1];
-  return tilePicture(shape, shown, [scale, height], cell, cropped ? `${caption}: first ${shown.join("×")}` : caption);
+  return tilePicture(shape, shown, [scale, height], cell, captionOf(shape, shown, caption));
 }
 
 function tileHeading(name, tile) {
@@ -59,7 +59,10 @@ function banksCard(tile) {
       const bank = (offsets[i] >> 2) & 31;
       return [`hsl(${(bank >> 2) * 45} 65% ${62 + (bank & 3) * 5}%)`, bank, `byte ${offsets[i]}, bank ${bank}`];
     };
-    return wholeTile(asMatrix(tile.shape), cell, caption);
+    const shape = asMatrix(tile.shape);
+    const shown = [Math.min(shape[0], 32), Math.min(shape[1], 256)];
+    const size = [Math.max(1, Math.min(18, Math.floor(192 / shown[1]))), shown[0] > 16 ? 8 : 14];
+    return tilePicture(shape, shown, size, cell, captionOf(shape, shown, caption));
   };
   const swizzled = tile.offsets.some((offset, i) => offset !== tile.unswizzled[i]);
   return [
