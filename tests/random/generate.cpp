@@ -11,7 +11,7 @@ namespace {
 void add_tensor(Case& made, const TensorPlan& plan, std::mt19937& random) {
   TensorInfo info{.name = concat("t", made.kernel.tensors.size()), .access = plan.written ? Access::InOut : Access::In};
   for (const int length : plan.shape) {
-    const bool dynamic = plan.dynamic && info.axes.empty();
+    const bool dynamic = std::ssize(info.axes) < plan.dynamic;
     const std::string name = concat(info.name, "_", info.axes.size());
     made.kernel.extents.push_back({name, dynamic, length});
     (dynamic ? made.problem.extents : made.problem.variant.extents)[name] = length;
@@ -41,6 +41,7 @@ Case generate(const Recipe& recipe) {
   Writer writer(recipe, true);
   made.program = write(writer);
   made.target = Target::of(writer.arch);
+  made.assembles = recipe.seed % 16 == 0;
   made.shrinkable = writer.choices.shrinkable();
   return made;
 }

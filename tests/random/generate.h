@@ -17,6 +17,7 @@ struct Case {
   std::shared_ptr<const ir::Program> program;
   Tensors tensors;  ///< Outputs too, which are all `InOut`.
   std::vector<Key> shrinkable;
+  bool assembles = false;  ///< Whether to go on to PTX and machine code too, which takes several times as long.
 };
 
 Case generate(const Recipe& recipe);

@@ -22,7 +22,7 @@ void Writer::program() {
 }
 
 void Writer::launch() {
-  threads_ = choices.among({128, 128, 128, 256, 256, 32, 64, 96, 384});
+  threads_ = choices.among({128, 128, 128, 256, 256, 32, 64, 96, 384, 512});
   matrices_ = choices.below(5) < 3;
   const bool long_rows = !matrices_ && choices.one_in(4);
   sizes_.clear();
@@ -33,6 +33,7 @@ void Writer::launch() {
     if (threads_ < 128 && !long_rows) sizes_.back() = std::min(sizes_.back(), 64);
   }
   std::ranges::sort(sizes_);
+  if (matrices_ && threads_ >= 256 && sizes_[1] <= 64 && choices.one_in(4)) sizes_[2] = choices.among({192, 256});
   const int outer = choices.among({1, 1, 1, 2, 3}), inner = choices.among({1, 1, 2, 2, outer == 1 ? 6 : 1});
   detail::LaunchHints hints;
   if (choices.one_in(3)) hints.persistent = !choices.one_in(4);
@@ -96,12 +97,18 @@ void Writer::assignment() {
     case 1: copy(operand(sizes, destination.type), destination); break;
     default: assign(destination, term(sizes, 2));
   }
+  if (destination.home == Home::Shared && sizes.size() == 2 && choices.one_in(8)) {
+    // The rest keeps what it was just given.
+    const Tile half = part(destination, {ceil_div(sizes[0], 2), sizes[1]});
+    copy(input_view(half.region.tile_shape(), half.type), half);
+  }
   if (old == nullptr) keep(destination);
   if (old != nullptr) old->observed = false;
 }
 
 void Writer::matrix_product() {
-  const int rows = size(), depth = size(), columns = choices.one_in(8) ? choices.among({8, 24, 40}) : size();
+  const int rows = size(), depth = size_beside(rows);
+  const int columns = choices.one_in(8) ? choices.among({8, 24, 40}) : size_beside(std::max(rows, depth));
   const Tile a = matrix_operand({rows, depth}), b = matrix_operand({depth, columns});
   detail::gemm(a.region, b.region, accumulator({rows, columns}).region.memory, line());
 }
@@ -168,8 +175,9 @@ void Writer::loop(const std::function<void()>& each_trip) {
 
 /// What most kernels are built around: buffers declared outside a loop, and loaded and summed in each trip.
 void Writer::streaming_loop() {
-  const Sizes sizes = matrices_ ? Sizes{size(), size()} : shape();
-  const int depth = size();
+  const int rows = size();
+  const Sizes sizes = matrices_ ? Sizes{rows, size_beside(rows)} : shape();
+  const int depth = size_beside(std::ranges::max(sizes));
   const Tile sum = accumulator(sizes);
   const auto stream = [&](const Sizes& needed) {
     const bool flipped = needed.size() == 2 && choices.one_in(2);
@@ -213,13 +221,15 @@ void Writer::round_trip() {
 }
 
 /// Into a new output. Each run of the statement has its own part of it, or else all add to the same elements.
-Tile Writer::store(const Tile& tile, bool read_again) {
+Tile Writer::store(Tile tile, bool read_again) {
+  if (!read_again && tile.region.shape.size() == 2 && choices.one_in(6))
+    tile.region.transposed = !tile.region.transposed;
   const Sizes sizes = tile.region.tile_shape();
   const bool adds = !read_again && (choices.one_in(10) || run_.count * sizes[0] * sizes.back() > 100'000);
   const DType type = adds ? (tile.type == DType::I32 ? DType::I32 : DType::F32) : choices.among({tile.type, half_});
   const int runs = adds ? 1 : run_.count;
   const Index run = adds ? Index(0) : as_index(run_.index);
-  TensorPlan plan{.type = type, .dynamic = choices.one_in(2), .written = true};
+  TensorPlan plan{.type = type, .dynamic = dynamic_axes(), .written = true};
   std::vector<detail::Window> windows;
   const bool stacked = choices.one_in(2);
   if (stacked) {
@@ -228,7 +238,8 @@ Tile Writer::store(const Tile& tile, bool read_again) {
   }
   for (const int length : sizes) {
     const bool moves = !stacked && windows.empty();
-    const Index begin = moves ? run * length : Index(0);
+    const bool early = !read_again && (!moves || runs == 1) && choices.one_in(16);
+    const Index begin = early ? -8 : moves ? run * length : Index(0);
     const Range all_of_it = range(begin, length);
     windows.push_back((choices.one_in(12) ? all_of_it.until(begin + length - position()) : all_of_it).window());
     plan.shape.push_back(std::max(1, length * (moves ? runs : 1) + choices.among({0, 0, 0, 0, 8, -1, 3, -8})));

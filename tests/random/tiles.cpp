@@ -23,11 +23,18 @@ Tile transposed(Tile tile) {
 
 int Writer::size() { return sizes_[choices.below(static_cast<int>(sizes_.size()))]; }
 
-Sizes Writer::shape() {
-  if (choices.one_in(6)) return {size()};
-  const Sizes drawn = {size(), size()};
-  return drawn[0] * drawn[1] > 128 * threads_ ? Sizes{sizes_[0], std::ranges::max(drawn)} : drawn;
+/// One that makes a tile of bearable size with `other`.
+int Writer::size_beside(int other) {
+  const int drawn = size();
+  return drawn * other > std::min(128 * threads_, 32768) ? sizes_[0] : drawn;
 }
+
+Sizes Writer::shape() {
+  const int rows = size();
+  return choices.one_in(6) ? Sizes{rows} : Sizes{rows, size_beside(rows)};
+}
+
+int Writer::dynamic_axes() { return choices.among({0, 0, 0, 1, 1, 1, 1, 5}); }
 
 DType Writer::element_type() { return choices.among({half_, half_, half_, DType::F32, DType::F32, DType::I32}); }
 
@@ -42,7 +49,7 @@ detail::MemoryId Writer::tensor(const TensorPlan& plan) {
 Tile Writer::input_view(const Sizes& shape, DType type) {
   return choices.apart([&] {
     const bool flipped = shape.size() == 2 && choices.one_in(8);
-    TensorPlan plan{.type = type, .dynamic = choices.one_in(2)};
+    TensorPlan plan{.type = type, .dynamic = dynamic_axes()};
     std::vector<detail::Window> windows;
     const auto add_dropped_axis = [&] {
       plan.shape.push_back(2 + choices.below(2));
@@ -63,6 +70,7 @@ Tile Writer::input_view(const Sizes& shape, DType type) {
     if (merged > 1) add_axis(merged);
     if (merged == 1 && choices.one_in(8)) add_dropped_axis();
     if (box.size() == 2) add_axis(box[1]);
+    if (plan.dynamic > 0 && choices.one_in(30)) plan.shape[0] = 0;
     Region region = detail::window(tensor(plan), windows, line());
     region.shape = box;
     region.transposed = flipped;

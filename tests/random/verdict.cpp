@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "dsl/text.h"
+#include "runtime/compile/cubin.h"
 #include "runtime/devices/staged_call.h"
 #include "runtime/interpreter/interpreter.h"
 
@@ -33,13 +34,17 @@ std::string first_difference(const Tensors& actual, const Tensors& expected) {
 std::string Verdict::symptom() const {
   std::string words = message.substr(0, message.find('\n'));
   std::erase_if(words, [](unsigned char letter) { return std::isdigit(letter) != 0; });
-  return words.substr(0, 80);
+  return words.substr(0, kind == Kind::Refused ? 60 : std::min<std::size_t>(words.find('`'), 140));
 }
 
 Verdict judge(const Case& tested, DeviceKind kind) {
   try {
     const auto device = runtime::open_device({kind, tested.target.arch});
     const auto executable = device->load(*tested.program);
+    if (tested.assembles && kind == DeviceKind::Sim) {
+      const std::string ptx = lowering::emit_ptx(lowering::lower(*tested.program, {tested.target}), false);
+      if (runtime::find_ptxas()) runtime::assemble(ptx, tested.target.arch);
+    }
     Tensors expected = tested.tensors;
     runtime::interpret(*tested.program, tested.problem, expected, device->info().multiprocessors);
     runtime::StagedCall call(*device, tested.kernel, tested.problem, tested.tensors);

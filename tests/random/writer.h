@@ -24,7 +24,7 @@ inline constexpr int most_trips = 6;
 struct TensorPlan {
   DType type = DType::F32;
   Sizes shape;
-  bool dynamic = false;  ///< Whether the first axis is.
+  int dynamic = 0;  ///< How many of the leading axes are.
   bool written = false;
   bool positions = false;  ///< Holds 0 to `most_trips`, for bounds, conditions and offsets.
 };
@@ -78,12 +78,14 @@ class Writer {
   void loop(const std::function<void()>& each_trip);
   void streaming_loop();
   void round_trip();
-  Tile store(const Tile& tile, bool read_again);
+  Tile store(Tile tile, bool read_again);
   void scatter(const Tile& tile, const Tile& view, bool atomic_add);
 
   // tiles.cpp
   int size();
+  int size_beside(int other);
   Sizes shape();
+  int dynamic_axes();
   DType element_type();
   detail::MemoryId tensor(const TensorPlan& plan);
   Tile input_view(const Sizes& shape, DType type);
