@@ -67,5 +67,6 @@ endif()
 
 if(TILEWRIGHT_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(examples/lessons)
   add_subdirectory(tests)
 endif()
