@@ -5,6 +5,7 @@ import math
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,7 @@ from .references import TOLERANCES, mismatch
 
 ROTATION_BYTES = 256 << 20
 GALLERY = Path(__file__).parents[2] / "build/bin/gallery"
+SETTLING_SECONDS = 0.3
 Overrides = dict[str, Any]  # As `Kernel.configured` takes them.
 
 
@@ -113,6 +115,8 @@ def measure(case: Case, ours: Sequence[Overrides], with_peers: bool, rounds: int
         except Exception as error:
             fail(name, error)
 
+    # The driver clears freed memory in the background, which would take a sixth of the bandwidth from the first rounds.
+    time.sleep(SETTLING_SECONDS)
     samples = [{name: _replay_microseconds(graph) / sets for name, graph in graphs.items()} for _ in range(rounds)]
     result.microseconds = {name: statistics.median(sample[name] for sample in samples) for name in graphs}
     return result

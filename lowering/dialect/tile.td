@@ -203,7 +203,7 @@ def Tile_GemmOp : Tile_Op<"gemm", "accumulator + a · b on the tensor cores"> {
     `%d = tile.gemm %a, %b, %c : (memref<64x32xf16, 3>, memref<32x8xf16, 3>, tensor<64x8xf32>) -> tensor<64x8xf32>`
   }];
   let arguments = (ins Matrix:$a, Matrix:$b, Optional<Fragment>:$accumulator, IntOr<0>:$warp_rows,
-                       IntOr<0>:$warp_columns, UnitAttr:$async, UnitAttr:$chained);
+                       IntOr<0>:$warp_columns, IntOr<0>:$instruction_columns, UnitAttr:$async, UnitAttr:$chained);
   let results = (outs Fragment:$result);
   let hasVerifier = 1;
 }

@@ -52,7 +52,10 @@ std::optional<WarpGrid> warpgroup_grid(tile::GemmOp gemm, int warps, Facts& fact
     return is_fragment(operand) ||
            (buffer_of(operand).getLayout() && has_descriptors(view_of(operand), side, piece, facts));
   };
-  if (!readable(gemm.getB(), Side::Right, instruction_columns(shape[1] / grid->columns))) return std::nullopt;
+  const int columns =
+      instruction_columns(shape[1] / grid->columns, starting_registers(gemm->getParentOfType<tile::LaunchOp>()));
+  if (!readable(gemm.getB(), Side::Right, columns)) return std::nullopt;
+  gemm.setInstructionColumns(columns);
   if (!readable(gemm.getA(), Side::Left, 64)) gemm.getAMutable().assign(TileBuilder(gemm).load(gemm.getA()));
   return grid;
 }
@@ -63,6 +66,8 @@ void choose_gemms(tile::LaunchOp launch, const PassContext& context) {
   const SmallVector<tile::GemmOp> gemms = all_of_kind<tile::GemmOp>(launch);
   const int warps = launch.getThreads() / warp_size;
   const bool chained = llvm::any_of(gemms, [](tile::GemmOp gemm) { return is_fragment(gemm.getA()); });
+  while (!gemms.empty() && starting_registers(launch) < 64)
+    launch.setOccupancy(std::min(launch.getOccupancy(), 33) - 1);
   Facts facts;
   for (tile::GemmOp gemm : gemms) {
     swizzle(gemm.getA());

@@ -41,7 +41,7 @@ Values Role::multiply_by_warpgroups(tile::GemmOp gemm, const Values& sum) {
   const int warp_rows = gemm.getWarpRows();
   const auto [rows, depth] = shape_of(gemm.getA());
   const int width = shape_of(gemm)[1] / gemm.getWarpColumns();
-  const int columns = instruction_columns(width);
+  const int columns = gemm.getInstructionColumns();
   const tile::ViewOp left = view_of(gemm.getA());
   tile::ViewOp right = view_of(gemm.getB());
   const Natural first_row = warp_rows == 4 ? number(0) : kernel.warp % warp_rows / 4 * 64;

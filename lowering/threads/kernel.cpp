@@ -1,4 +1,5 @@
 // A kernel's frame: its grid, its prologue, and the branch at which the two roles part.
+#include "lowering/analysis/operands.h"
 #include "lowering/threads/role.h"
 
 namespace tw::lowering {
@@ -17,11 +18,10 @@ struct RegisterSplit {
 
 /// A block starts with the same registers in every thread. A producer warpgroup then hands most of its own over.
 std::optional<RegisterSplit> split_registers(tile::LaunchOp launch, const PassContext& context) {
-  constexpr int register_file = 65536;
   constexpr int most = 232;
   const int producers = launch.getProducerThreads();
   const int threads = launch.getThreads() + producers;
-  const int each = register_file / (threads * launch.getOccupancy()) / 8 * 8;
+  const int each = starting_registers(launch);
   if (!context.is_hopper() || producers != 4 * warp_size || each >= most || each < 56) return std::nullopt;
   const auto left_by = [&](int kept) {
     return std::min(most, (each * threads - kept * producers) / launch.getThreads() / 8 * 8);
