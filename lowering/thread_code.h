@@ -118,7 +118,6 @@ struct Load {
   Address address;
   int bytes = 4;
   std::uint32_t fill = 0;
-  bool streaming = false;  ///< A cache hint: the data is read once.
 };
 
 /// st of 2, 4, 8 or 16 bytes from I32 words.

@@ -21,11 +21,15 @@ bool fits(const RowConfig& cfg, const tw::Variant& variant, const tw::Target& ta
 
 RowConfig row_defaults(const tw::Variant& variant, const tw::Target& target, int tensors, bool staying) {
   const int columns = static_cast<int>(std::bit_ceil(static_cast<unsigned>(tile_columns(variant))));
-  const int each = staying || columns > 1024 ? 32 : 16;
+  // Few threads to a row make its sums cheap, as long as their registers hold it.
+  const int each = tensors == 1 && columns > 4096 ? 64 : 32;
   RowConfig cfg{.threads = std::clamp(columns / each, staying ? 256 : 128, 512)};
-  cfg.block_T = std::clamp(cfg.threads * each / columns, 1, 256);
+  // Elements that cannot be moved in pairs each cost an address and a register.
+  const int elements = variant["D"] % 2 == 0 ? each : each / 2;
+  cfg.block_T = std::clamp(cfg.threads * elements / columns, 1, 256);
   if (!staying) return cfg;
-  for (cfg.stages = 4; !fits(cfg, variant, target, tensors);) --cfg.stages;
+  cfg.stages = 2;
+  if (!fits(cfg, variant, target, tensors)) cfg.stages = 1;
   return cfg;
 }
 

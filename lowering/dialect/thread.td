@@ -58,8 +58,7 @@ def Thread_PinOp : Thread_Op<"pin", "Copies registers at exactly this place"> {
 }
 
 def Thread_LoadOp : Thread_Op<"load", "ld.global or ld.shared"> {
-  let arguments = (ins I1:$predicate, Pointer:$base, Int:$offset, Int:$memory, Int:$bytes, IntOr<0>:$fill,
-                       UnitAttr:$streaming);
+  let arguments = (ins I1:$predicate, Pointer:$base, Int:$offset, Int:$memory, Int:$bytes, IntOr<0>:$fill);
   let results = (outs Variadic<I32>:$words);
   let hasVerifier = 1;
 }

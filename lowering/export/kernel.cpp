@@ -106,9 +106,8 @@ class KernelExporter {
   What what(SpecialOp op) { return code::Special{reg(op), op.getKind()}; }
   What what(PinOp op) { return code::Pin{regs(op.getOutputs()), regs(op.getInputs())}; }
   What what(LoadOp op) {
-    return code::Load{
-        space(op),        regs(op.getWords()), address(op), op.getBytes(), static_cast<std::uint32_t>(op.getFill()),
-        op.getStreaming()};
+    return code::Load{space(op), regs(op.getWords()), address(op), op.getBytes(),
+                      static_cast<std::uint32_t>(op.getFill())};
   }
   What what(StoreOp op) { return code::Store{space(op), address(op), op.getBytes(), regs(op.getWords())}; }
   What what(AtomicAddOp op) { return code::AtomicAdd{address(op), op.getElement(), reg(op.getWord())}; }

@@ -209,7 +209,9 @@ void form_rings(tile::LaunchOp launch, const PassContext& context) {
   former.visit(launch.getMain().front());
   if (!former.formed_any()) return;
   // Registers are handed out in warpgroups, so beside whole ones a fourth producer warp costs no more than the first.
-  const bool whole = threads % warpgroup == 0 && !all_of_kind<tile::GemmOp>(launch).empty();
+  // On Hopper, a whole one can also hand its registers over.
+  const bool lends = context.is_hopper() && threads >= 2 * warpgroup;
+  const bool whole = threads % warpgroup == 0 && (lends || !all_of_kind<tile::GemmOp>(launch).empty());
   launch.setProducerThreads(whole ? warpgroup : warp_size);
   launch.setLoaders(context.is_hopper() ? warp_size : launch.getProducerThreads());
 }

@@ -113,8 +113,7 @@ class Writer {
     for (std::size_t i = 0; instruction_.predicate != none && i < op.results.size(); ++i) {
       emit({"mov.b32 $", to_string(i), ", ", to_string(op.fill), ";\n\t"});
     }
-    emit({guard(), "ld", space_of(op.space), op.streaming ? ".L1::no_allocate" : "", width_of(op.bytes), " ", words,
-          ", ", at(op.address), ";"});
+    emit({guard(), "ld", space_of(op.space), width_of(op.bytes), " ", words, ", ", at(op.address), ";"});
   }
   void write(const Store& op) {
     emit({guard(), "st", space_of(op.space), width_of(op.bytes), " ", at(op.address), ", ", ins(op.values), ";"});

@@ -24,11 +24,14 @@ bool has_registers(const Config& cfg, const tw::Variant& variant) {
 
 Config defaults(const tw::Variant& variant, const tw::Target& target) {
   const int group = group_of(variant);
+  const int per_trip = std::max(64 / variant["block_size"], 1);
+  // Several small blocks on a multiprocessor overlap one's softmax with another's products.
   Config cfg;
-  for (const int rows : {group >= 8 && target.arch == tw::Arch::sm_90a ? 128 : 64, 64, 16}) {
-    for (const int stages : {2, 1}) {
-      cfg = {rows / std::gcd(rows, group), std::max(64 / variant["block_size"], 1), stages, 2 * rows};
-      if (fits(cfg, variant, target) && has_registers(cfg, variant)) return cfg;
+  for (const int rows : {64, 16}) {
+    for (const auto [blocks, stages] : {std::pair(3, 2), {2, 2}, {2, 1}, {1, 2}, {1, 1}}) {
+      cfg = {rows / std::gcd(rows, group), per_trip, stages, 2 * rows, blocks};
+      if (fits(cfg, variant, target) && has_registers(cfg, variant) && (blocks == 1 || target.arch == tw::Arch::sm_90a))
+        return cfg;
     }
   }
   return cfg;

@@ -17,8 +17,8 @@ namespace {
 
 struct WyBackward {
   struct Config {
-    int block_T = 64, stages = 1, threads = 128;
-    int blocks = 2;  ///< On each multiprocessor.
+    int block_T = 64, stages = 2, threads = 128;
+    int blocks = 1;  ///< On each multiprocessor.
     TW_FIELDS(block_T, stages, threads, blocks);
   };
   using B = tw::Dynamic<"B", 1>;
@@ -119,8 +119,8 @@ struct WyBackward {
 
   static Config configure(const tw::Variant& variant, const tw::Target& target) {
     const bool wide = std::max(variant["K"], variant["V"]) > 128;
-    const int blocks = wide || target.arch != tw::Arch::sm_90a ? 1 : 2;
-    return {variant["C"], 1, variant["C"] * (wide ? 4 : 2), blocks * 64 / variant["C"]};
+    const int stages = wide || target.arch != tw::Arch::sm_90a ? 1 : 2;
+    return {variant["C"], stages, variant["C"] * (wide ? 4 : 2), 64 / variant["C"]};
   }
   static tw::Space<Config> space(const tw::Variant& variant, const tw::Target&) {
     const int chunk = variant["C"];
