@@ -139,7 +139,7 @@ Writer::Buffer* Writer::pick(const std::function<bool(const Tile&)>& fits) {
 
 /// A slice of a buffer that covers `shape` as it stands or transposed.
 Tile Writer::part(Tile tile, const Sizes& shape) {
-  const Sizes have = tile.region.shape;
+  const Sizes have = tile.region.tile_shape();
   const bool flip = choices.one_in(2);
   if (!covers(have, shape) || (flip && have.size() == 2 && covers(reversed(have), shape))) tile = transposed(tile);
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
