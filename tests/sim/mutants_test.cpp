@@ -1,0 +1,159 @@
+// Proof that the checker detects: each barrier, wait and fence of the shipped kernels is deleted in turn.
+#include <doctest/doctest.h>
+
+#include <map>
+#include <utility>
+
+#include "dsl/text.h"
+#include "runtime/check/sample.h"
+#include "runtime/compile/configure.h"
+#include "runtime/devices/staged_call.h"
+#include "tests/support/expect.h"
+
+namespace tw::testing {
+namespace {
+
+/// Empty for an instruction that is no barrier, wait or fence.
+std::string_view synchronisation_name(const code::Instruction& instruction) {
+  return std::visit(Overloaded{
+                        [](const code::Barrier&) { return "bar.sync"; },
+                        [](const code::MbarrierWait&) { return "mbarrier.try_wait"; },
+                        [](const code::WgmmaWait&) { return "wgmma.wait_group"; },
+                        [](const code::BulkWait&) { return "cp.async.bulk.wait_group"; },
+                        [](const code::Signal& signal) {
+                          switch (signal.kind) {
+                            case code::SignalKind::WgmmaFence: return "wgmma.fence";
+
+                            case code::SignalKind::WarpSync: return "bar.warp.sync";
+                            case code::SignalKind::ClusterSync: return "barrier.cluster";
+                            case code::SignalKind::ProxyFence: return "fence.proxy.async";
+                            case code::SignalKind::MbarrierInitFence: return "fence.mbarrier_init";
+                            case code::SignalKind::AsyncCopyWait: return "cp.async.wait_all";
+
+                            case code::SignalKind::WaitForPrevious: return "griddepcontrol.wait";
+                            case code::SignalKind::WgmmaCommit:
+                            case code::SignalKind::BulkCommit:
+                            case code::SignalKind::LaunchNext: break;
+                          }
+                          return "";
+                        },
+                        [](const auto&) { return ""; },
+                    },
+                    instruction.what);
+}
+
+struct Site {
+  code::Block* block;
+  std::size_t position;
+  std::string name;
+};
+
+void find_sites(const code::Function& function, code::Block& block, std::vector<Site>& sites) {
+  for (std::size_t position = 0; position < block.size(); ++position) {
+    code::Instruction& instruction = block[position];
+    if (auto* loop = std::get_if<code::For>(&instruction.what)) find_sites(function, loop->body, sites);
+    if (auto* branch = std::get_if<code::If>(&instruction.what)) {
+      find_sites(function, branch->then, sites);
+      find_sites(function, branch->otherwise, sites);
+    }
+    const std::string_view name = synchronisation_name(instruction);
+    if (name.empty()) continue;
+    const code::SourceLine where =
+        instruction.line == code::none ? code::SourceLine{} : function.lines[instruction.line];
+    sites.push_back({&block, position, concat(name, " at ", where.file, ":", where.line)});
+  }
+}
+
+std::vector<Site> sites_of(code::Function& function) {
+  std::vector<Site> sites;
+  find_sites(function, function.body, sites);
+  return sites;
+}
+
+/// Code that the test can change between runs.
+struct Editable final : runtime::Executable {
+  [[nodiscard]] const plan::Plan& plan() const override { return lowered.plan; }
+  sim::Statistics launch(const runtime::BoundPlan& bound, void* /*stream*/) const override {
+    return sim::simulate(lowered, bound);
+  }
+
+  lowering::Lowered lowered;
+};
+
+/// The outputs are not looked at: the checker alone must object.
+bool survives(const Site& site, const Editable& program, const runtime::BoundPlan& bound) {
+  code::Instruction& victim = (*site.block)[site.position];
+  const code::Instruction original = std::exchange(victim, {code::Pin{}});  // Pins nothing.
+  bool survived = true;
+  try {
+    program.launch(bound, nullptr);
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::Failure) throw;
+    survived = false;
+  }
+  victim = original;
+  return survived;
+}
+
+struct Tally {
+  std::size_t mutants = 0;
+  std::vector<std::string> survivors;
+};
+
+void mutate(const std::string& name, const std::string& words, Arch arch, Tally& tally) {
+  INFO(name, " ", words, " on ", name_of(arch));
+  const Kernel& kernel = support::shipped(name);
+  const Target target = Target::of(arch);
+  const Resolved resolved = resolve(kernel, support::request_of(words));
+  Editable program;
+  runtime::configure(kernel, resolved.problem.variant, target, resolved.settings, {},
+                     [&](const ir::Program& traced) { program.lowered = lowering::lower(traced, {.target = target}); });
+  const Tensors inputs = runtime::sample_inputs(kernel, resolved.problem, 0);
+  const auto device = runtime::open_simulator(target);
+  runtime::StagedCall call(*device, kernel, resolved.problem, inputs);
+  const runtime::BoundPlan whole = call.prepare(program);
+  REQUIRE_NOTHROW(program.launch(whole, nullptr));
+
+  // To save time, each launch then runs alone on what that left. The last goes first, as a mutant spoils its outputs.
+  for (plan::Tensor& tensor : program.lowered.plan.tensors) {
+    if (tensor.access == Access::Out || tensor.in_workspace) tensor.access = Access::InOut;
+    tensor.in_workspace = false;
+  }
+  for (std::size_t launch = whole.launches.size(); launch-- > 0;) {
+    runtime::BoundPlan alone{whole.tensors, std::vector<runtime::BoundLaunch>(whole.launches.size())};
+    alone.launches[launch] = whole.launches[launch];
+    REQUIRE_NOTHROW(program.launch(alone, nullptr));
+    int number = 0;
+    for (const Site& site : sites_of(program.lowered.functions[launch])) {
+      ++tally.mutants;
+      ++number;
+      if (survives(site, program, alone))
+        tally.survivors.push_back(concat(name, " ", name_of(arch), " #", number, " ", site.name));
+    }
+  }
+}
+
+TEST_CASE("the checker objects to at least 95% of the mutants") {
+  // Sizes at which every ring wraps, every persistent loop comes round again, and no part of a tile is always clipped.
+  const std::map<std::string, std::string> problems{
+      {"l2norm_fwd", "T=77 D=768 block_T=1 stages=2 threads=256"},
+      {"l2norm_bwd", "T=77 D=768 block_T=1 stages=2 threads=256"},
+      {"layernorm_fwd", "T=77 D=768 block_T=1 stages=2 threads=256"},
+      {"layernorm_bwd", "T=200 D=256 block_T=8 blocks=1 stages=2"},
+      {"gemm", "M=600 N=256 K=136"},
+      {"gated_mlp_fwd", "T=520 H=256 I=256 +gate +up"},
+      {"gated_mlp_bwd", "T=520 H=256 I=768"},
+      {"nsa_fwd", "+cu_seqlens"},
+      {"wy_bwd", "+g +cu_seqlens"},
+  };
+  Tally tally;
+  for (const auto& [name, words] : problems) {
+    for (const Arch arch : {Arch::sm_90a, Arch::sm_80}) mutate(name, words, arch, tally);
+  }
+  MESSAGE(tally.survivors.size(), " of ", tally.mutants, " mutants survive\n", join(tally.survivors, "\n"));
+  CHECK(tally.mutants > 0);
+  CHECK(tally.survivors.size() * 20 <= tally.mutants);
+}
+
+}  // namespace
+}  // namespace tw::testing
