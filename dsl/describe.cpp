@@ -80,6 +80,13 @@ std::vector<std::string> split_names(std::string_view list) {
 void finish(Kernel& kernel, std::vector<Define> definitions) {
   merge_extents(kernel);
   check_names(kernel);
+  // Constraints written for usual sizes may leave nothing for an odd one, which must still check and tune.
+  kernel.space = [declared = kernel.space, untuned = kernel.default_settings](const Variant& variant,
+                                                                              const Target& target) {
+    std::vector<Candidate> candidates = declared(variant, target);
+    if (std::ranges::count(candidates, "", &Candidate::refusal) == 0) candidates.push_back({untuned(variant, target)});
+    return candidates;
+  };
   kernel.trace = [kernel, definitions = std::move(definitions)](const Variant& variant, const Settings& given,
                                                                 const Target& target) {
     for (std::size_t i = 0; i < kernel.types.size(); ++i) {

@@ -80,7 +80,9 @@ class Checker {
     const std::vector<Candidate> candidates = matching_candidates(*kernel_, resolved_, target_);
     std::vector<std::size_t> order(candidates.size());
     std::iota(order.begin(), order.end(), 0);
-    if (options_->sample > 0) order = shuffled(candidates, options_->seed);
+    // With nothing to sample from, the reasons are all that there is to report.
+    const bool any_allowed = std::ranges::count(candidates, "", &Candidate::refusal) > 0;
+    if (options_->sample > 0 && any_allowed) order = shuffled(candidates, options_->seed);
 
     // A refused configuration does not count toward a sample, so each round makes up for the last one's.
     const std::size_t wanted = options_->sample > 0 ? options_->sample : order.size();

@@ -71,6 +71,13 @@ TEST_CASE("the default and a seeded sample of each space are right on both targe
   check_spaces(tw::DeviceKind::Sim);
 }
 
+TEST_CASE("a shape for which the constraints leave nothing still has a space") {
+  support::expect_passes(support::shipped("nsa_fwd"),
+                         {.request = support::request_of("TQ=5 TK=66 H=1 HQ=6 K=192 V=192 S=2 block_size=128"),
+                          .device = {tw::DeviceKind::Sim, tw::Arch::sm_80},
+                          .all = true});
+}
+
 TEST_CASE("odd shapes are right on both targets") { check_corners(tw::DeviceKind::Sim); }
 
 TEST_CASE("the default and a seeded sample of each space are right on both targets on the GPU") {

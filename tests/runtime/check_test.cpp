@@ -131,6 +131,8 @@ TEST_CASE("stated parameters narrow a space, and bad input is one error") {
   };
   CHECK(check_all("block_T=4").results.size() == 2);
   CHECK_FALSE(check_all("block_T=64").passed());
+  const tw::CheckOptions none_allowed{request_of("block_T=1 threads=64"), simulator, false, 1};
+  CHECK(tw::check(toys::affine(), none_allowed).results.at(0).message == "a thread has no element");
   support::expect_bad_input("no configuration in the space of affine has block_T=3", [&] { check_all("block_T=3"); });
   support::expect_bad_input("T must be below 1000", [&] { check_all("T=1000"); });
   support::expect_error(tw::Error::Kind::Refused, "toys.cpp:", [] {
