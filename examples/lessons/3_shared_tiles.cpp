@@ -25,7 +25,8 @@ tw::Shared<tw::f32> staging_tile(int layout) {
     case 0: return tile.padded(0);
     // One unused element after each row moves the next row on by one bank.
     case 1: return tile.padded(1);
-    // A swizzle permutes each row's 16-byte pieces by the row's number. It wastes nothing, and keeps wide accesses.
+    // A swizzle permutes each row's 16-byte pieces by the row's number. It wastes nothing and keeps wide accesses,
+    // which is why TMA and the tensor cores use it. Columns of single floats still conflict, though less.
     case 2: return tile.swizzled(128);
     // Usually you state none, and the compiler chooses.
     default: return tile;

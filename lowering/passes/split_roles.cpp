@@ -32,6 +32,7 @@ void fence_after_waits(tile::LaunchOp launch) {
 void split_roles(tile::LaunchOp launch, const PassContext&) {
   if (launch.getProducerThreads() == 0) return;
   fence_after_waits(launch);
+  launch.getProducer().getBlocks().clear();  // The parser leaves an empty one.
   mlir::IRMapping mapping;
   launch.getMain().cloneInto(&launch.getProducer(), mapping);
   Slice producer;

@@ -43,7 +43,8 @@ TEST_CASE("the tile dialect's verifiers reject malformed ops") {
   check_verifier("%0 = tile.compute less %i, %i : (i32, i32) -> [i1|i32]", "a result of the wrong type");
   check_verifier(R"(%0 = tile.tensor in %i {name = "y", index = 1 : i32} : (i32) -> memref<?x[|?x]f32>)",
                  "an extent for each axis");
-  check_verifier(R"(tile.launch(%i) attributes {name = "k", threads = [64|48] : i32} { ^bb0(%n: i32): } {})", "whole warps");
+  check_verifier(R"(tile.launch(%i) attributes {name = "k", threads = [64|48] : i32} { ^bb0(%n: i32): } {})",
+                 "whole warps");
   check_verifier(R"(%0 = tile.alloc {name = "b", layout = "[r8|q8]"} : () -> memref<8xf32, 3>)", "malformed layout");
   check_verifier(R"(%0 = tile.view %x, %i, %i {sizes = array<i32: 1, [8|4]>, limited = array<i32>, fill = 0.0}
                         : (memref<?x?xf32>, i32, i32) -> memref<8xf32>)",

@@ -23,13 +23,17 @@ function decisions(remarks) {
 function launchSection(launch) {
   const { remarks, fragments, shared, buffers } = launch;
   const depths = [...new Set(shared.map((tile) => tile.slots))].filter((slots) => slots > 1);
+  const pictures = (rank) => [
+    ...fragments.filter((tile) => tile.shape.length === rank).map(fragmentCard),
+    ...shared.filter((tile) => tile.shape.length === rank).map(banksCard),
+  ];
   return [
     html("h2", {}, `Launch ${launch.entry}`),
     figures(launch),
     section("Layouts", [...fragments, ...shared],
       note("Fragments show which thread holds each element. Shared tiles show each element's bank, with a hue for " +
            "every 16 bytes: a column of one hue is a bank conflict. Point at an element for its numbers."),
-      cards([...fragments.map(fragmentCard), ...shared.map(banksCard)])),
+      cards([...pictures(2), ...pictures(1)])),
     section("Shared memory", buffers,
       note("Buffers that are never live together may share bytes."), cards([memoryMap(launch)])),
     section("Pipelines", depths,
