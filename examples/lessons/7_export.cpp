@@ -2,7 +2,7 @@
 //
 //   build/bin/lesson_7 export swiglu --set dtype=f32,bf16 --arch sm_90a --arch sm_80 -o swiglu
 //   cc -std=c99 -I swiglu -c examples/lessons/7_export_caller.c swiglu/swiglu.c
-//   python examples/lessons/7_export_caller.py swiglu
+//   ./run python examples/lessons/7_export_caller.py swiglu
 //
 // Types and static extents select a compiled variant, so list all that you need. Dynamic extents are free.
 // CMakeLists.txt in this folder makes the same export during the build.
