@@ -89,9 +89,13 @@ std::int64_t place(llvm::MutableArrayRef<Lifetime> lifetimes, std::int64_t start
   std::vector<std::string> parts;
   for (Lifetime life : lifetimes) {
     const int slots = life.ring ? life.ring.getDepth() : 1;
+    tile::AllocOp host = llvm::find_if(life.buffers, [](auto entry) { return entry.first.getSite() == 0; })->first;
     for (auto [buffer, offset] : life.buffers) {
-      parts.push_back(concat("'", buffer.getName().str(), "' (line ", line_of(buffer.getLoc()).line, ") takes ",
-                             slots > 1 ? concat(slots, " stages of ") : "", own_bytes(buffer)));
+      const std::string share = buffer.getSite() > 0
+                                    ? concat("turns with '", host.getName().str(), "'")
+                                    : concat(slots > 1 ? concat(slots, " stages of ") : "", own_bytes(buffer));
+      parts.push_back(
+          concat("'", buffer.getName().str(), "' (line ", line_of(buffer.getLoc()).line, ") takes ", share));
     }
   }
   fail(Error::Kind::Refused, launch.getLoc(),

@@ -3,6 +3,7 @@
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/launch/signature.h"
 #include "runtime/sim/simulator.h"
+#include "tilewright/error.h"
 
 namespace tw::runtime {
 namespace {
@@ -14,7 +15,11 @@ Expected by_reference(const Kernel& kernel, const Problem& problem, const Tensor
     args.tensors[tensor.name] = tensor.access == Access::Out ? ExactTensor(type_of(kernel, problem, tensor.name).shape)
                                                              : ExactTensor(inputs.at(tensor.name));
   }
-  kernel.reference(args);
+  try {
+    kernel.reference(args);
+  } catch (const Error& error) {
+    throw Error(error.kind(), "in the reference of " + kernel.name + ": " + error.what());
+  }
   return std::move(args.tensors);
 }
 

@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include "tests/support/command.h"
 #include "tests/support/environment.h"
 #include "tests/support/expect.h"
 
@@ -43,4 +44,17 @@ TEST_CASE("the gallery refuses sizes outside its contracts") {
   };
   expect_refused(gallery::attention(), "HQ=3 H=2", "HQ must be a multiple of H");
   expect_refused(gallery::rotary(), "D=64 R=33", "R must be at most half of D");
+}
+
+TEST_CASE("an error in a reference says where it comes from") {
+  support::expect_bad_input("in the reference of rotary: index [0, 0] is outside", [] {
+    tw::check(gallery::rotary(), {.request = support::request_of("P=0"), .device = {tw::DeviceKind::Sim}});
+  });
+}
+
+TEST_CASE("a refusal for shared memory counts stages that two buffers share once") {
+  const tw::Kernel kernel = gallery::attention();
+  support::expect_contains(
+      support::run_command("compile attention --arch sm_90a --set D=128 --set stages=7", {kernel}).errors,
+      "takes turns with 'k'");
 }
