@@ -115,7 +115,7 @@ def measure(case: Case, ours: Sequence[Overrides], with_peers: bool, rounds: int
         except Exception as error:
             fail(name, error)
 
-    # The driver clears freed memory in the background, which would take a sixth of the bandwidth from the first rounds.
+    # Timed straight after a capture has freed gigabytes, memory-bound kernels come out a sixth slower.
     time.sleep(SETTLING_SECONDS)
     samples = [{name: _replay_microseconds(graph) / sets for name, graph in graphs.items()} for _ in range(rounds)]
     result.microseconds = {name: statistics.median(sample[name] for sample in samples) for name in graphs}

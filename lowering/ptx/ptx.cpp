@@ -1,6 +1,7 @@
 // Runs LLVM's NVPTX back end.
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/TargetSelect.h>
@@ -25,8 +26,15 @@ const llvm::Target& nvptx() {
   return *target;
 }
 
-/// The passes have already unrolled, folded and merged, and ptxas schedules and allocates. LLVM's optimiser would
-/// only add compile time. The back end must still coalesce copies, or ptxas serialises wgmma.
+/// The passes have already unrolled, folded and merged, and ptxas optimises again. LLVM's optional passes would only
+/// add compile time.
+class OnlyNeededPasses : public llvm::OptPassGate {
+ public:
+  [[nodiscard]] bool isEnabled() const override { return true; }
+  [[nodiscard]] bool shouldRunPass(llvm::StringRef, llvm::StringRef) const override { return false; }
+};
+
+/// Not the lowest level, which does not coalesce copies: ptxas would then serialise every wgmma.
 std::unique_ptr<llvm::TargetMachine> machine_for(Arch arch) {
   return std::unique_ptr<llvm::TargetMachine>(nvptx().createTargetMachine(
       triple, name_of(arch), "+ptx86", {}, std::nullopt, std::nullopt, llvm::CodeGenOptLevel::Less));
@@ -58,6 +66,8 @@ std::string emit_ptx(const Lowered& lowered, bool with_line_table) {
   llvm::LLVMContext context;
   llvm::Module module("tilewright", context);
   build(lowered, with_line_table, *machine, module);
+  OnlyNeededPasses gate;
+  context.setOptPassGate(gate);
   llvm::SmallString<0> text;
   llvm::raw_svector_ostream out(text);
   llvm::legacy::PassManager passes;

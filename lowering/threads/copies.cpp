@@ -18,8 +18,8 @@ struct Strips {
 Strips strips_of(Point shape, Run run, int threads, int accesses) {
   const int wanted = accesses * threads * run.elements;
   for (const int axis : {1 - run.axis, run.axis}) {
-    // Eight rows are a swizzle's period.
-    const int unit = axis == run.axis ? warp_size * run.elements : (shape[axis] > 8 ? 8 : 1);
+    // Eight rows are a swizzle's period, so the accesses of such a strip can share their addresses.
+    const int unit = axis == run.axis ? warp_size * run.elements : (shape[axis] > 8 && accesses > 1 ? 8 : 1);
     for (int length = unit; length < shape[axis]; length += unit) {
       const int elements = length * shape[1 - axis];
       if (shape[axis] % length == 0 && elements >= wanted && elements <= 8 * wanted) return {axis, length};
@@ -143,6 +143,7 @@ void Role::copy_by_threads(tile::CopyOp copy) {
   const Run run = thread_run(copy, kernel.facts);
   const bool async = suits_async_copy(copy, kernel.facts);
   const Point whole = shape_of(global);
+  // Beside TMA this is the rare path, where short code counts for more than speed.
   const Strips strips = strips_of(whole, run, threads, copy.getTma() ? 1 : 8);
 
   Window window = window_of(shared, layout_of(buffer), kernel.facts);

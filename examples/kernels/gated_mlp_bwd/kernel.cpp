@@ -1,6 +1,7 @@
 // With dh = dout·w_down and s = sigmoid(gate):
 //   dgate = dh·up·s·(1 + gate·(1 − s))    dup = dh·gate·s    hidden = gate·s·up
 //   dx = dgate·w_gate + dup·w_up          dw_gate = dgateᵀ·x    dw_up = dupᵀ·x    dw_down = doutᵀ·hidden
+#include <array>
 #include <utility>
 
 #include "kernels/products.h"
@@ -55,9 +56,10 @@ struct GatedMlpBackward {
             const auto up = tw::fragment(up_tile);
             const auto s = tw::fragment(tw::sigmoid(gate));
             const auto d = dh.columns(first, strip);
-            tw::copy(tw::cast<T>(d * up * (s + gate * s * (1 - s))), inside(dgate, rows, columns));
-            tw::copy(tw::cast<T>(d * (gate * s)), inside(dup, rows, columns));
-            tw::copy(tw::cast<T>(gate * s * up), inside(hidden, rows, columns));
+            const std::array results = {tw::fragment(tw::cast<T>(d * up * (s + gate * s * (1 - s)))),
+                                    tw::fragment(tw::cast<T>(d * (gate * s))),
+                                    tw::fragment(tw::cast<T>(gate * s * up))};
+        for (const int which : {dgate, dup, hidden}) tw::copy(results[which], inside(which, rows, columns));
           }
         });
 
