@@ -1,7 +1,5 @@
 #include "lowering/analysis/accesses.h"
 
-#include "lowering/analysis/slice.h"
-
 namespace tw::lowering {
 namespace {
 
@@ -18,39 +16,6 @@ std::pair<Value, std::int64_t> split_constant(Value value) {
 
 bool is_static(tile::ViewOp view) {
   return llvm::all_of(view.getBounds(), [](Value bound) { return constant_of(bound).has_value(); });
-}
-
-/// The step of `value` from one trip to the next, as a factor of the loop's own step; 0 where it is not known.
-std::int64_t growth(Value value, scf::ForOp loop) {
-  if (value == loop.getInductionVar()) return 1;
-  auto op = value.getDefiningOp<tile::ComputeOp>();
-  if (!op || op.getInputs().size() != 2) return 0;
-  for (int side = 0; side < 2; ++side) {
-    const Value other = op.getInputs()[1 - side];
-    Slice inputs(false);
-    inputs.add(other);
-    const bool varies = llvm::any_of(loop.getBody()->getArguments(), [&](Value v) { return inputs.contains(v); });
-    if (varies) continue;
-    const std::int64_t inner = growth(op.getInputs()[side], loop);
-    if (op.getKind() == ScalarOp::Add || op.getKind() == ScalarOp::Sub) return inner;
-    if (op.getKind() == ScalarOp::Mul)
-      return std::min<std::int64_t>(inner * std::abs(constant_of(other).value_or(0)), 1 << 24);
-  }
-  return 0;
-}
-
-/// Whether each trip of each loop around `op` moves the view on by at least its size.
-bool moves_on(Operation* op, tile::ViewOp view) {
-  for (auto loop = op->getParentOfType<scf::ForOp>(); loop; loop = loop->getParentOfType<scf::ForOp>()) {
-    // A persistent grid's trips are different blocks, as the user sees them.
-    if (loop->hasAttr(grid_attribute)) continue;
-    bool moves = false;
-    for (int axis = 0; axis < std::ssize(view.getSizes()); ++axis) {
-      moves |= growth(view.offset(axis), loop) * constant_of(loop.getStep()).value_or(1) >= view.getSizes()[axis];
-    }
-    if (!moves) return false;
-  }
-  return true;
 }
 
 }  // namespace
@@ -86,19 +51,6 @@ SmallVector<MemoryAccess> accesses_to(Value memory, tile::LaunchOp launch) {
 
 bool is_written(Value memory, tile::LaunchOp launch) {
   return llvm::any_of(accesses_to(memory, launch), [](const MemoryAccess& access) { return access.writes; });
-}
-
-bool is_written_once(Value tensor, tile::LaunchOp launch) {
-  const SmallVector<MemoryAccess> all = accesses_to(tensor, launch);
-  for (const MemoryAccess& access : all) {
-    if (!access.writes || !access.view || !moves_on(access.op, access.view)) return false;
-    for (const MemoryAccess& earlier : ArrayRef(all.begin(), &access)) {
-      if (!are_disjoint(access.view, earlier.view) && !scf::insideMutuallyExclusiveBranches(access.op, earlier.op)) {
-        return false;
-      }
-    }
-  }
-  return true;
 }
 
 bool are_disjoint(tile::ViewOp a, tile::ViewOp b) {

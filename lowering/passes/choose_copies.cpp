@@ -1,5 +1,6 @@
 #include "lowering/analysis/accesses.h"
 #include "lowering/analysis/copies.h"
+#include "lowering/analysis/single_writes.h"
 #include "lowering/passes/passes.h"
 
 namespace tw::lowering {

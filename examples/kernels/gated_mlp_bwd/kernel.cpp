@@ -57,9 +57,9 @@ struct GatedMlpBackward {
             const auto s = tw::fragment(tw::sigmoid(gate));
             const auto d = dh.columns(first, strip);
             const std::array results = {tw::fragment(tw::cast<T>(d * up * (s + gate * s * (1 - s)))),
-                                    tw::fragment(tw::cast<T>(d * (gate * s))),
-                                    tw::fragment(tw::cast<T>(gate * s * up))};
-        for (const int which : {dgate, dup, hidden}) tw::copy(results[which], inside(which, rows, columns));
+                                        tw::fragment(tw::cast<T>(d * (gate * s))),
+                                        tw::fragment(tw::cast<T>(gate * s * up))};
+            for (const int which : {dgate, dup, hidden}) tw::copy(results[which], inside(which, rows, columns));
           }
         });
 

@@ -118,8 +118,9 @@ struct WyBackward {
   }
 
   static Config configure(const tw::Variant& variant, const tw::Target& target) {
-    const bool wide = std::max(variant["K"], variant["V"]) > 128;
-    const int stages = wide || target.arch != tw::Arch::sm_90a ? 1 : 2;
+    const bool hopper = target.arch == tw::Arch::sm_90a;
+    const bool wide = std::max(variant["K"], variant["V"]) > (hopper ? 128 : 64);
+    const int stages = hopper && !wide ? 2 : 1;
     return {variant["C"], stages, variant["C"] * (wide ? 4 : 2), 64 / variant["C"]};
   }
   static tw::Space<Config> space(const tw::Variant& variant, const tw::Target&) {
