@@ -23,8 +23,6 @@ SmallVector<MemoryAccess> accesses_to(Value memory, tile::LaunchOp launch);
 inline tile::LaunchOp launch_of(Operation* op) { return op->getParentOfType<tile::LaunchOp>(); }
 bool is_written(Value memory, tile::LaunchOp launch);
 
-
-
 /// Whether two views of one memory provably share no element, if the scalars that they share have one value.
 bool are_disjoint(tile::ViewOp a, tile::ViewOp b);
 

@@ -36,7 +36,8 @@ bool trips_are_apart(MemoryAccess a, MemoryAccess b) {
     if (loop->hasAttr(grid_attribute) || !loop->isAncestor(b.op)) continue;
     const auto moves_on = [&](int axis) {
       const std::int64_t step = growth(a.view.offset(axis), loop) * constant_of(loop.getStep()).value_or(1);
-      return a.view.offset(axis) == b.view.offset(axis) && step >= std::max(a.view.getSizes()[axis], b.view.getSizes()[axis]);
+      return a.view.offset(axis) == b.view.offset(axis) &&
+             step >= std::max(a.view.getSizes()[axis], b.view.getSizes()[axis]);
     };
     if (llvm::none_of(llvm::seq(static_cast<int>(a.view.getSizes().size())), moves_on)) return false;
   }
@@ -50,7 +51,8 @@ bool is_written_once(Value tensor, tile::LaunchOp launch) {
   for (const MemoryAccess& access : all) {
     if (!access.writes || !access.view || !trips_are_apart(access, access)) return false;
     for (const MemoryAccess& earlier : ArrayRef(all.begin(), &access)) {
-      const bool apart = are_disjoint(access.view, earlier.view) || scf::insideMutuallyExclusiveBranches(access.op, earlier.op);
+      const bool apart =
+          are_disjoint(access.view, earlier.view) || scf::insideMutuallyExclusiveBranches(access.op, earlier.op);
       if (!apart || !trips_are_apart(access, earlier)) return false;
     }
   }

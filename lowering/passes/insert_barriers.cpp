@@ -1,8 +1,8 @@
 // Runs after allocation, so it sees buffers that share bytes. It walks each loop until nothing new reaches the top,
 // so it sees hazards across the back edge. The producer's copies are ordered by their rings, and are passed over.
 #include "lowering/analysis/accesses.h"
-#include "lowering/analysis/views.h"
 #include "lowering/analysis/single_writes.h"
+#include "lowering/analysis/views.h"
 #include "lowering/passes/passes.h"
 
 namespace tw::lowering {

@@ -43,3 +43,31 @@ tile.store %t, %part : (tensor<128xf32, "r32@1 r4@32">, memref<128xf32, 3>) -> (
 // HAS tile.read
 // HAS tile.barrier
 // HAS tile.store
+
+// CASE simplify,infer-layouts,insert-barriers: stores that each trip leaves behind need no order
+  scf.for %i = %c0 to %n step %c64 : i32 {
+    %at = tile.view %y, %i, %c0 {sizes = #box, limited = #none, fill = 0.0} : (memref<?x64xf32>, i32, i32) -> !out
+    tile.store %zeros, %at : (!sum, !out) -> ()
+  }
+// LACKS tile.barrier
+
+// CASE simplify,infer-layouts,insert-barriers: two stores that meet from different trips are ordered
+  scf.for %i = %c0 to %n step %c64 : i32 {
+    %next = tile.compute add %i, %c64 : (i32, i32) -> i32
+    %at = tile.view %y, %i, %c0 {sizes = #box, limited = #none, fill = 0.0} : (memref<?x64xf32>, i32, i32) -> !out
+    %after = tile.view %y, %next, %c0 {sizes = #box, limited = #none, fill = 0.0} : (memref<?x64xf32>, i32, i32) -> !out
+    tile.store %zeros, %at : (!sum, !out) -> ()
+    tile.store %zeros, %after : (!sum, !out) -> ()
+  }
+// HAS tile.barrier
+
+// CASE simplify,infer-layouts,insert-barriers: a store that two loops move along one axis is ordered
+  scf.for %i = %c0 to %n step %c64 : i32 {
+    scf.for %j = %c0 to %n step %c64 : i32 {
+      %sum = tile.compute add %i, %j : (i32, i32) -> i32
+      %moved = tile.compute add %sum, %row : (i32, i32) -> i32
+      %at = tile.view %y, %moved, %c0 {sizes = #box, limited = #none, fill = 0.0} : (memref<?x64xf32>, i32, i32) -> !out
+      tile.store %zeros, %at : (!sum, !out) -> ()
+    }
+  }
+// HAS tile.barrier
