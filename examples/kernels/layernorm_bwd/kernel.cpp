@@ -70,17 +70,17 @@ struct LayerNormBackward {
     }
 
     // Tall, narrow tiles: most GPUs' shares come in one trip, and even narrow rows give many blocks.
-    constexpr int tall = 288;
-    const int narrow = plan.width >= 4096 ? 32 : 8;
-    tw::launch(tw::grid(2, tw::ceil_div(plan.width, narrow)), narrow == 32 ? 256 : 192,
-               [&](tw::Index which, tw::Index slice) {
-                 const tw::Range c = tw::range(slice * narrow, narrow);
-                 auto sum = tw::fragment<tw::f32>(tall, narrow).zeroed();
-                 tw::loop(tw::steps(0, plan.parts, tall),
-                          [&](tw::Index first) { sum += shares(which, tw::range(first, tall), c); });
-                 const auto total = tw::cast<W>(tw::reduce_sum(sum, 0));
-                 tw::when(which == 0, [&] { tw::copy(total, io.dgamma(c)); }, [&] { tw::copy(total, io.dbeta(c)); });
-               });
+    const bool wide = plan.width >= 4096;
+    const int tall = wide ? 144 : 288;
+    const int narrow = wide ? 32 : 8;
+    tw::launch(tw::grid(2, tw::ceil_div(plan.width, narrow)), wide ? 128 : 192, [&](tw::Index which, tw::Index slice) {
+      const tw::Range c = tw::range(slice * narrow, narrow);
+      auto sum = tw::fragment<tw::f32>(tall, narrow).zeroed();
+      tw::loop(tw::steps(0, plan.parts, tall),
+               [&](tw::Index first) { sum += shares(which, tw::range(first, tall), c); });
+      const auto total = tw::cast<W>(tw::reduce_sum(sum, 0));
+      tw::when(which == 0, [&] { tw::copy(total, io.dgamma(c)); }, [&] { tw::copy(total, io.dbeta(c)); });
+    });
   }
 
   static Config configure(const tw::Variant& variant, const tw::Target& target) {

@@ -5,8 +5,9 @@
 // token did not name it, and 1 where it named it twice.
 #include <numbers>
 #include <numeric>
+#include <optional>
 
-#include "kernels/nsa_fwd/unions.h"
+#include "kernels/nsa_fwd/block_lists.h"
 #include "kernels/online_softmax.h"
 #include "kernels/references.h"
 #include "kernels/shipped.h"
@@ -35,13 +36,14 @@ struct NsaForward {
                   "cu_seqlens needs B = 1 and TQ = TK");
     }
     const SequenceTiles tiles(io.q.extent(TQ{}), io.cu_seqlens, cfg.block_T);
-    const Unions unions = find_unions(io, tiles, cfg);
+    const auto unions = cfg.block_T > 1 ? std::optional(find_unions(io, tiles, cfg)) : std::nullopt;
 
     const auto grid = tw::grid(io.q.extent(B{}), heads, tiles.count()).blocks_per_multiprocessor(cfg.blocks);
     tw::launch(grid, cfg.threads, [&](tw::Index b, tw::Index h, tw::Index from_last) {
       const tw::Index t = tiles.count() - 1 - from_last;  // The longest lists go first.
       tiles.with(t, [&](const SequenceTile& tile) {
-        const tw::Index list = (b * heads + h) * tiles.count() + t;
+        const BlockList list = unions ? list_of_union(*unions, (b * heads + h) * tiles.count() + t, group, cfg)
+                                      : list_of_token(io, b, h, tile, group);
         const tw::Range tokens = tile.range(tile.first, cfg.block_T);
         const tw::Range query_heads = tw::range(h * group, group);
         const auto token = tw::indices(rows) / group;
@@ -49,9 +51,9 @@ struct NsaForward {
         const auto factor = tw::max(tw::abs(io.scale) * std::numbers::log2e, 1e-30);
 
         OnlineSoftmax<T> softmax(rows, size, width);
-        tw::pipelined(tw::steps(0, unions.lengths(list), cfg.block_S), cfg.stages, [&](tw::Index entry) {
+        tw::pipelined(tw::steps(0, list.length, cfg.block_S), cfg.stages, [&](tw::Index entry) {
           std::vector<tw::Index> starts;
-          for (int i = 0; i < cfg.block_S; ++i) starts.push_back(unions.blocks(list, entry + i) * size);
+          for (int i = 0; i < cfg.block_S; ++i) starts.push_back(list.block(entry + i) * size);
           const auto gather = [&](const auto& tensor, int columns, const char* name) {
             auto blocks = tw::shared<T>(cfg.block_S * size, columns).named(name);
             for (int i = 0; i < cfg.block_S; ++i) {
@@ -61,12 +63,12 @@ struct NsaForward {
             return blocks;
           };
           const auto k = gather(io.k, depth, "k");
-          const auto biases = tw::shared(unions.biases(list, tw::range(entry, cfg.block_S), tw::all)).named("biases");
+          const auto biases = list.biases(entry);
           const auto scores = tw::gemm(q, tw::transpose(k));
 
           std::vector<typename OnlineSoftmax<T>::Block> blocks;
           for (int i = 0; i < cfg.block_S; ++i) {
-            auto bias = tw::fragment(biases(i, token));
+            auto bias = biases(i);
             blocks.push_back({tw::fragment(scores.columns(i * size, size)), std::move(bias)});
           }
           for (int i = 0; i < cfg.block_S; ++i) {

@@ -1,6 +1,7 @@
-// The pre-pass of `nsa_fwd`: for each tile of tokens, the blocks that any of them reads.
+// The blocks of keys that each tile of `nsa_fwd` walks: the union of its tokens' choices, which a pre-pass finds.
 #pragma once
 
+#include <functional>
 #include <limits>
 
 #include "kernels/nsa_fwd/arguments.h"
@@ -59,6 +60,41 @@ template <tw::Element T> Unions find_unions(const Args<T>& io, const SequenceTil
     });
   });
   return unions;
+}
+
+/// One tile's blocks.
+struct BlockList {
+  /// The bias of each row of the tile, for one of a trip's blocks.
+  using Biases = std::function<tw::Fragment<tw::f32, 1>(int)>;
+
+  tw::Index length;
+  std::function<tw::Index(tw::Index)> block;
+  /// Starts to fetch the biases of the trip that begins at this entry.
+  std::function<Biases(tw::Index)> biases;
+};
+
+inline BlockList list_of_union(const Unions& unions, tw::Index list, int group, Config cfg) {
+  const auto biases = [=](tw::Index entry) -> BlockList::Biases {
+    const auto trip = tw::shared(unions.biases(list, tw::range(entry, cfg.block_S), tw::all)).named("biases");
+    return [=](int i) { return tw::fragment(trip(i, tw::indices(cfg.block_T * group) / group)); };
+  };
+  return {unions.lengths(list), [=](tw::Index entry) { return unions.blocks(list, entry); }, biases};
+}
+
+/// A lone token walks its own slots, and needs no pre-pass.
+template <tw::Element T>
+BlockList list_of_token(const Args<T>& io, tw::Index b, tw::Index h, const SequenceTile& tile, int group) {
+  const int slots = io.block_indices.extent(S{});
+  const tw::Index length = io.block_counts ? tw::min(io.block_counts(b, tile.first, h), slots) : slots;
+  const auto named = [=](tw::Index slot) { return io.block_indices(b, tile.first, h, slot); };
+  const auto is_valid = [=](tw::Index slot) {
+    const tw::Index block = named(slot);
+    return slot < length && block >= 0 && block <= io.position(tile) / io.block_size.value();
+  };
+  const auto biases = [=](tw::Index entry) -> BlockList::Biases {
+    return [=](int i) { return tw::fragment<tw::f32>(group).filled(tw::select(is_valid(entry + i), 0, -infinity)); };
+  };
+  return {length, [=](tw::Index slot) { return tw::select(is_valid(slot), named(slot), 0); }, biases};
 }
 
 }  // namespace kernels::nsa
