@@ -20,7 +20,7 @@ constexpr int side = 32;
 
 // Any C++ function can be part of a kernel.
 tw::Shared<tw::f32> staging_tile(int layout) {
-  const auto tile = tw::shared<tw::f32>(side, side).named("tile");
+  auto tile = tw::shared<tw::f32>(side, side).named("tile");
   switch (layout) {
     case 0: return tile.padded(0);
     // One unused element after each row moves the next row on by one bank.
