@@ -6,7 +6,6 @@ L2, so neither Python's overhead nor a warm cache counts for or against anyone.
 
 import argparse
 import contextlib
-import importlib
 import importlib.metadata
 import itertools
 import json
@@ -84,7 +83,6 @@ def main() -> int:
         packages += ["triton", "fla-core", "liger-kernel"]
         with warm_up.compiling(cases):
             warm_up.configure_peers()
-            importlib.import_module("fla")
         triton_timer = compile_times.TritonTimer()
         print(f"Compiled every contender in {time.monotonic() - start:.0f} s")
     print(torch.cuda.get_device_name(), *(f"{name} {importlib.metadata.version(name)}" for name in packages), sep=", ")

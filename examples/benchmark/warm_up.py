@@ -6,8 +6,11 @@ alone on the GPU.
 
 import contextlib
 import functools
+import gc
+import importlib
 import multiprocessing
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
@@ -32,6 +35,13 @@ def configure_peers(is_worker: bool = False) -> None:
     def run_once(function: Any, **_: Any) -> list[float]:
         function()
         return [0.0, 0.0, 0.0]
+
+    # The peers do without these, which would import transformers.
+    sys.modules["fla.layers"] = sys.modules["fla.models"] = sys.modules["peft"] = None  # type: ignore[assignment]
+    importlib.import_module("fla.modules")
+    if not is_worker:  # It has time while the workers compile.
+        importlib.import_module("liger_kernel.ops")
+    gc.freeze()  # Or every collection walks all that was imported.
 
     dynamo.recompile_limit = dynamo.accumulated_recompile_limit = 1024
     inductor.autotune_local_cache = False
