@@ -136,7 +136,9 @@ def test_tensor_parallelism_falls_back(sim):
     torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=1)
     try:
         styles = {"gate_proj": ColwiseParallel(), "up_proj": ColwiseParallel(), "down_proj": RowwiseParallel()}
-        mlp = parallelize_module(llama_mlp(), torch.distributed.init_device_mesh("cpu", (1,)), styles, src_data_rank=None)
+        mlp = parallelize_module(
+            llama_mlp(), torch.distributed.init_device_mesh("cpu", (1,)), styles, src_data_rank=None
+        )
         assert_falls_back(mlp, randn(sim, 3, 64), "gate_proj.weight is a DTensor")
     finally:
         torch.distributed.destroy_process_group()
