@@ -136,7 +136,7 @@ void Trials::save() {
 std::string Trials::checks() const {
   if (!bench_) return {};
   const bool each = bench_->probe().builds == case_.builds;
-  const std::string small = concat(each ? "each candidate" : "the finalists", " against ", bench_->probe().description);
+  std::string small = concat(each ? "each candidate" : "the finalists", " against ", bench_->probe().description);
   if (!witness_) return small;
   return concat(small, "; the finalists at full size against ", runtime::describe(case_.space[*witness_]));
 }

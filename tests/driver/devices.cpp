@@ -30,7 +30,9 @@ int move_bytes(const char* name, const void* device, std::size_t bytes, const st
 
 int count_retains(int device, int change) {
   const std::scoped_lock lock(state().mutex);
-  if ((state().contexts.at(device).retained += change) < 0) return refuse(invalid_context, "a release too many");
+  int& retained = state().contexts.at(device).retained;
+  retained += change;
+  if (retained < 0) return refuse(invalid_context, "a release too many");
   record(tw::concat(change > 0 ? "retain " : "release ", device));
   return success;
 }
