@@ -41,6 +41,21 @@ void print_result(const CheckResult& result, bool with_traffic) {
   std::cout.flush();
 }
 
+/// One constraint may refuse hundreds of configurations, so each reason gets one line.
+void print_refusals(const CheckReport& report) {
+  std::map<std::string, std::vector<const CheckResult*>> by_reason;
+  for (const CheckResult& result : report.results) {
+    if (result.status == Status::Refused) by_reason[result.message].push_back(&result);
+  }
+  for (const auto& [reason, results] : by_reason) {
+    if (results.size() == 1) {
+      print_result(*results.front(), false);
+    } else {
+      std::cout << "  refused  " << results.size() << " configurations: " << reason << '\n';
+    }
+  }
+}
+
 bool check_kernel(const Kernel& kernel, const Request& request, const CheckCommand& command) {
   // The heading waits for the first result, so that bad input prints nothing but its error.
   std::string heading = concat(kernel.name, " ", describe(kernel, resolve(kernel, request).problem), "\n");
@@ -51,8 +66,10 @@ bool check_kernel(const Kernel& kernel, const Request& request, const CheckComma
                                             .seed = command.seed,
                                             .on_result = [&](const CheckResult& result) {
                                               std::cout << std::exchange(heading, "");
+                                              if (result.status == Status::Refused) return;
                                               print_result(result, !command.all && command.sample == 0);
                                             }});
+  print_refusals(report);
   std::cout << kernel.name << " on " << report.device << " (" << name_of(report.target.arch)
             << "): " << report.count(Status::Passed) << " passed, " << report.count(Status::Failed) << " failed, "
             << report.count(Status::Refused) << " refused\n";

@@ -82,6 +82,16 @@ TEST_CASE("check takes several kernels, each with its share of the flags") {
   }
 }
 
+TEST_CASE("check gives one line to each reason for a refusal") {
+  tw::Kernel kernel = support::shipped("l2norm_fwd");
+  kernel.space = [](const tw::Variant&, const tw::Target&) {
+    return std::vector<tw::Candidate>{{{{"stages", 7}}, "odd"}, {{{"stages", 8}}, "deep"}, {{{"stages", 9}}, "odd"}};
+  };
+  const Finished finished = run_command("check --all --device sim", {kernel});
+  CHECK(finished.status == 1);
+  expect_contains(finished.output, "  refused  stages=8: deep\n  refused  2 configurations: odd\n");
+}
+
 TEST_CASE("a wrong result gives status 1, and the other kernels are still checked") {
   tw::Kernel wrong = support::shipped("l2norm_fwd");
   wrong.name = "wrong";
