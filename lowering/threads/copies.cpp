@@ -207,8 +207,8 @@ void Role::store_by_slabs(tile::StoreOp store, Value predicate) {
   const SharedAccess access({Arrangement::swizzled(slab, 2, 2 * slab[1]), 2, {16, columns}, {{0, 0}}, transposed},
                             Distribution::accumulator({16, columns}, 1, 1), warp_size, true);
   SmallVector<int> box;
-  for (const BoxAxis& follows : llvm::reverse(box_axes(global)))
-    box.push_back(follows.tile_axis < 0 ? 1 : slab[follows.tile_axis]);
+  const auto axes = box_axes(global);
+  for (const BoxAxis& follows : llvm::reverse(axes)) box.push_back(follows.tile_axis < 0 ? 1 : slab[follows.tile_axis]);
 
   const Natural lane = thread % warp_size;
   const Value leader = e.both(predicate, lane.is(0));
