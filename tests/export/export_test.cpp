@@ -45,8 +45,8 @@ struct Exporter : Recorded {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Exporter,
-                  "exported C is clean as C99 and C++, checks its arguments, and serves threads and devices") {
+TEST_CASE_FIXTURE(Exporter, "exported C is clean as C99 and C++, checks its arguments, and serves threads and devices" *
+                                doctest::skip(driver_is_instrumented)) {
   write("first", "int=64,128");
   write("second", "+extra", {.cubins = tw::runtime::find_ptxas().has_value(), .prefix = "b_"});
   std::filesystem::copy("tests/export/calls.c", scratch.path());

@@ -8,6 +8,13 @@
 #include "tests/support/command.h"
 #include "tilewright/request.h"
 
+/// An instrumented test driver loads only into instrumented programs, which `cc` and Python do not give.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr bool driver_is_instrumented = true;
+#else
+inline constexpr bool driver_is_instrumented = false;
+#endif
+
 class Project {
  public:
   struct Case {

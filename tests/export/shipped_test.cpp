@@ -30,7 +30,8 @@ void launch(const tw::Launcher& launcher, const tw::Kernel& kernel, const tw::Pr
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Recorded, "exported C, a loaded export and the Python example launch as the runtime does") {
+TEST_CASE_FIXTURE(Recorded, "exported C, a loaded export and the Python example launch as the runtime does" *
+                                doctest::skip(driver_is_instrumented)) {
   const Project project;
   const auto record_of = [&](const std::function<void()>& action) {
     forget();

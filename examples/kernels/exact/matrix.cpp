@@ -20,7 +20,7 @@ Matrix::Matrix(tw::ExactTensor& tensor)
 
 Matrix Matrix::slice(int64_t first, int64_t count, int64_t step) const {
   Matrix part = *this;
-  part.data_ += first * row_stride_;
+  if (count > 0) part.data_ += first * row_stride_;  // An empty slice may start past the end.
   part.rows_ = count;
   part.row_stride_ *= step;
   return part;
