@@ -4,6 +4,7 @@
 // A kernel is written once for both: `x(c)` is the part of `x` in the columns `c`.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <source_location>
 
@@ -16,7 +17,7 @@ using Width = tw::Static<"D", 768>;
 
 struct RowConfig {
   int block_T = 4, stages = 1, threads = 128;
-  int blocks = 1;  ///< On each multiprocessor, where blocks stay and take tiles in turn.
+  int blocks = 1;  ///< On each multiprocessor, where blocks stay and take tiles in turn. 0 means one block in all.
   TW_FIELDS(block_T, stages, threads, blocks);
 };
 
@@ -36,13 +37,15 @@ struct RowPlan {
       : cfg(cfg),
         width(width),
         tiles(tw::ceil_div(count, cfg.block_T)),
-        parts(staying || cfg.stages > 1 ? tw::min(tiles, tw::multiprocessors() * cfg.blocks) : tiles) {}
+        parts(cfg.blocks == 0
+                  ? 1
+                  : (staying || cfg.stages > 1 ? tw::min(tiles, tw::multiprocessors() * cfg.blocks) : tiles)) {}
 
   [[nodiscard]] bool holds_rows() const { return width <= widest_held; }
   [[nodiscard]] int columns() const { return holds_rows() ? width : slice; }
   /// With many elements to a thread, registers are better kept for sums.
   [[nodiscard]] bool holds_in_shared() const { return cfg.stages > 1 && cfg.block_T * width >= 32 * cfg.threads; }
-  [[nodiscard]] tw::Grid<1> grid() const { return tw::grid(parts).blocks_per_multiprocessor(cfg.blocks); }
+  [[nodiscard]] tw::Grid<1> grid() const { return tw::grid(parts).blocks_per_multiprocessor(std::max(cfg.blocks, 1)); }
 
   /// `body(rows)` for each tile of this part.
   void each_tile(tw::Index part, const auto& body, Where where = Where::current()) const {

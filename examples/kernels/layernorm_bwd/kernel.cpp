@@ -23,9 +23,15 @@ struct LayerNormBackward {
 
   template <tw::Element T, tw::Element W> static void define(Args<T, W> io, Config cfg) {
     const RowPlan plan(io.x.extent(Tokens{}), io.x.extent(Width{}), cfg, true);
-    const auto shares = tw::workspace<tw::f32>("shares", {2, plan.parts, plan.width});
+    const bool is_alone = cfg.blocks == 0;
+    const auto shares = tw::workspace<tw::f32>("shares", {is_alone ? 0 : 2, plan.parts, plan.width});
     const auto zeros = [&] { return tw::fragment<tw::f32>(cfg.block_T, plan.columns()).zeroed(); };
     const auto hand_in = [&](tw::Index part, tw::Range c, const auto& dgamma, const auto& dbeta) {
+      if (is_alone) {
+        tw::copy(tw::cast<W>(tw::reduce_sum(dgamma, 0)), io.dgamma(c));
+        tw::copy(tw::cast<W>(tw::reduce_sum(dbeta, 0)), io.dbeta(c));
+        return;
+      }
       tw::copy(tw::reduce_sum(dgamma, 0), shares(0, part, c));
       tw::copy(tw::reduce_sum(dbeta, 0), shares(1, part, c));
     };
@@ -68,6 +74,8 @@ struct LayerNormBackward {
         hand_in(part, c, dgamma, dbeta);
       });
     }
+
+    if (is_alone) return;
 
     // Tall, narrow tiles: most GPUs' shares come in one trip, and even narrow rows give many blocks.
     const bool wide = plan.width >= 4096;
