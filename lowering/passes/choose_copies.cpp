@@ -14,7 +14,7 @@ void choose_copies(tile::LaunchOp launch, const PassContext& context) {
     const bool may_use_tma = ring || (is_shared(copy.getSource()) && is_written_once(global.getMemory(), launch));
     copy.setTma(context.is_hopper() && may_use_tma && boxes_for(copy, layout_of(buffer_of(shared)), facts));
     const bool async = !copy.getTma() && suits_async_copy(copy, facts);
-    if (ring) async ? ring.setByAsyncCopy(true) : ring.setByArrival(true);
+
     context.remark(Remark::Kind::Copy, copy,
                    copy.getTma()
                        ? "by TMA"

@@ -1,4 +1,5 @@
 #include "lowering/analysis/accesses.h"
+#include "lowering/analysis/copies.h"
 #include "lowering/analysis/slice.h"
 #include "lowering/passes/passes.h"
 
@@ -8,6 +9,17 @@ namespace {
 bool is_the_producers(Operation* op) {
   auto copy = dyn_cast<tile::CopyOp>(op);
   return copy ? ring_filled_by(copy) != nullptr : isa<tile::RingCommitOp>(op);
+}
+
+/// This must see the same facts as the lowering, which picks cp.async wherever it can. Scheduling the grid may have
+/// proved more than was known before.
+void note_how_slots_fill(tile::LaunchOp launch) {
+  Facts facts;
+  for (tile::CopyOp copy : all_of_kind<tile::CopyOp>(launch)) {
+    tile::RingOp ring = ring_filled_by(copy);
+    if (!ring) continue;
+    !copy.getTma() && suits_async_copy(copy, facts) ? ring.setByAsyncCopy(true) : ring.setByArrival(true);
+  }
 }
 
 /// What threads have stored needs a fence before TMA or wgmma touches it. The waiting side does that, as cp.async
@@ -31,6 +43,7 @@ void fence_after_waits(tile::LaunchOp launch) {
 
 void split_roles(tile::LaunchOp launch, const PassContext&) {
   if (launch.getProducerThreads() == 0) return;
+  note_how_slots_fill(launch);
   fence_after_waits(launch);
   launch.getProducer().getBlocks().clear();  // The parser leaves an empty one.
   mlir::IRMapping mapping;

@@ -102,3 +102,15 @@ TRAP_CASE("a write at the start of a trip waits for the reads at the end of the 
   };
   check(device, body, {0, 2}, 3);
 }
+
+TRAP_CASE("a ring waits for cp.async where only the scheduled grid proves a copy aligned") {
+  const Body body = [](const Args& io, int stages) {
+    auto sum = tw::fragment<tw::f32>(side, side).zeroed();
+    tw::pipelined(io.trips(), stages, [&](tw::Index k) {
+      const auto a = tw::shared(io.a(tw::range(k * step, step), tw::range(2 + block(), side)));
+      tw::gemm(tw::transpose(a), tw::shared(io.b_rows(k)), sum);
+    });
+    io.store(sum);
+  };
+  check(device, body, {2});
+}

@@ -6,6 +6,7 @@ namespace trap {
 namespace {
 
 const Body* current_body = nullptr;
+thread_local tw::detail::ValueId current_block = tw::detail::none;
 
 struct Trap {
   struct Config {
@@ -16,7 +17,10 @@ struct Trap {
   template <tw::Element> using Args = trap::Args;
 
   static void define(const trap::Args& io, Config cfg) {
-    tw::launch(tw::grid(1), cfg.threads, [&](tw::Index) { (*current_body)(io, cfg.stages); });
+    tw::launch(tw::grid(1), cfg.threads, [&](tw::Index index) {
+      current_block = index.id();
+      (*current_body)(io, cfg.stages);
+    });
   }
   static void prepare(tw::SampleArgs& args) {
     for (int i = 0; i < args.problem["K"]; ++i) args["count"].set(i, i);
@@ -24,6 +28,8 @@ struct Trap {
 };
 
 }  // namespace
+
+tw::Index block() { return tw::Index(tw::detail::FromValue{current_block}); }
 
 void check(tw::DeviceKind device, const Body& body, const std::vector<int>& stages, int trips) {
   current_body = &body;

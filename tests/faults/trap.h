@@ -32,6 +32,9 @@ struct Args {
 /// The body of the kernel's one block.
 using Body = std::function<void(const Args& io, int stages)>;
 
+/// In a body: the index of that block, which is 0.
+tw::Index block();
+
 /// Checks the kernel against the tile interpreter: on both targets, with 128 and 256 threads, and with each number
 /// of stages.
 void check(tw::DeviceKind device, const Body& body, const std::vector<int>& stages = {0}, int trips = 7);

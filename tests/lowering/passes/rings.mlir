@@ -46,7 +46,7 @@ scf.for %k = %c0 to %n step %c1 : i32 {
 // HAS {tma}
 // HAS tile.ring_commit
 
-// CASE form-rings,arrange-buffers,choose-copies sm_80: without TMA, cp.async fills the same ring
+// CASE form-rings,arrange-buffers,choose-copies,schedule-grid,allocate-shared,split-roles sm_80: without TMA, cp.async fills the same ring
 scf.for %k = %c0 to %n step %c1 : i32 {
   tile.copy %xv, %av : (!in, !shared) -> ()
 } {stages = 2 : i32}
