@@ -17,7 +17,7 @@ struct Trap {
   template <tw::Element> using Args = trap::Args;
 
   static void define(const trap::Args& io, Config cfg) {
-    tw::launch(tw::grid(1), cfg.threads, [&](tw::Index index) {
+    tw::launch(tw::grid(1, 1), cfg.threads, [&](tw::Index, tw::Index index) {
       current_block = index.id();
       (*current_body)(io, cfg.stages);
     });
