@@ -108,7 +108,7 @@ TRAP_CASE("a ring waits for cp.async where only the scheduled grid proves a copy
     auto sum = tw::fragment<tw::f32>(side, side).zeroed();
     tw::pipelined(io.trips(), stages, [&](tw::Index k) {
       const auto a = tw::shared(io.a(tw::range(k * step, step), tw::range(2 + block(), side)));
-      tw::gemm(tw::transpose(a), tw::shared(io.b_rows(k)), sum);
+      tw::gemm(tw::transpose(a), tw::shared(io.b_rows(k + block())), sum);
     });
     io.store(sum);
   };
