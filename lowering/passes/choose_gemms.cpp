@@ -27,6 +27,14 @@ std::optional<WarpGrid> choose_grid(Point shape, int warps, int unit, bool by_ro
   return best;
 }
 
+/// Whether some map takes only part of a fragment's columns, which is free only if each warp holds whole rows.
+bool slices_columns(tile::LaunchOp launch) {
+  return llvm::any_of(all_of_kind<tile::MapOp>(launch), [](tile::MapOp map) {
+    return llvm::any_of(llvm::seq(static_cast<int>(map.getInputs().size())),
+                        [&](int input) { return use_of(map, input).offsets[1] != 0; });
+  });
+}
+
 void swizzle(Value operand) {
   if (is_fragment(operand)) return;
   tile::AllocOp buffer = buffer_of(operand);
@@ -65,7 +73,8 @@ std::optional<WarpGrid> warpgroup_grid(tile::GemmOp gemm, int warps, Facts& fact
 void choose_gemms(tile::LaunchOp launch, const PassContext& context) {
   const SmallVector<tile::GemmOp> gemms = all_of_kind<tile::GemmOp>(launch);
   const int warps = launch.getThreads() / warp_size;
-  const bool chained = llvm::any_of(gemms, [](tile::GemmOp gemm) { return is_fragment(gemm.getA()); });
+  const bool by_rows =
+      slices_columns(launch) || llvm::any_of(gemms, [](tile::GemmOp gemm) { return is_fragment(gemm.getA()); });
   while (!gemms.empty() && starting_registers(launch) < 64)
     launch.setOccupancy(std::min(launch.getOccupancy(), 33) - 1);
   Facts facts;
@@ -74,7 +83,7 @@ void choose_gemms(tile::LaunchOp launch, const PassContext& context) {
     swizzle(gemm.getB());
     std::optional<WarpGrid> grid = context.is_hopper() ? warpgroup_grid(gemm, warps, facts) : std::nullopt;
     gemm.setAsync(grid.has_value());
-    const WarpGrid chosen = grid ? *grid : choose_grid(shape_of(gemm), warps, 1, chained).value_or(WarpGrid{});
+    const WarpGrid chosen = grid ? *grid : choose_grid(shape_of(gemm), warps, 1, by_rows).value_or(WarpGrid{});
     gemm.setWarpRows(chosen.rows);
     gemm.setWarpColumns(chosen.columns);
     context.remark(Remark::Kind::Gemm, gemm,

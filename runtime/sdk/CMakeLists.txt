@@ -18,10 +18,16 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/dsl/include/ ${PROJECT_SOURCE_DIR}/runti
 # Hana needs no other part of Boost, so a copy of it spares users the dependency.
 get_target_property(boost Boost::headers INTERFACE_INCLUDE_DIRECTORIES)
 install(DIRECTORY ${boost}/boost/hana DESTINATION ${bundled_headers}/boost COMPONENT development)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ DESTINATION share/doc/tilewright COMPONENT development)
+# Laid out as in the source, so that the manual's links to its examples work.
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs ${PROJECT_SOURCE_DIR}/examples DESTINATION share/doc/tilewright
+        COMPONENT development PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/tests/sdk/project DESTINATION share/doc/tilewright/tests/sdk
+        COMPONENT development)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE DESTINATION share/doc/tilewright
+        COMPONENT development)
 
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(TilewrightConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(TilewrightConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT Tilewright NAMESPACE Tilewright:: FILE TilewrightTargets.cmake DESTINATION ${package}
         COMPONENT development)
 install(FILES TilewrightConfig.cmake TilewrightFunctions.cmake ${CMAKE_CURRENT_BINARY_DIR}/TilewrightConfigVersion.cmake

@@ -5,7 +5,6 @@
 
 #include "kernels/shipped.h"
 #include "runtime/compile/compile.h"
-#include "runtime/compile/configure.h"
 #include "runtime/compile/cubin.h"
 #include "runtime/support/parallel.h"
 #include "tests/support/expect.h"
@@ -38,9 +37,8 @@ Compiled compile_default(const Case& one) {
   const tw::Kernel& kernel = support::shipped(one.kernel);
   const tw::Variant variant = tw::resolve(kernel, support::request_of(one.problem)).problem.variant;
   const tw::Target target = tw::Target::of(one.arch);
-  Compiled compiled;
-  configure(kernel, variant, target, {}, {}, [&](const auto& program) { compiled = compile(program, target); });
-  return compiled;
+  // Not through the runtime, which would hide a refused default behind a slower configuration.
+  return compile(*kernel.trace(variant, kernel.default_settings(variant, target), target), target);
 }
 
 /// The lines of `ptxas -v` that tell of lost speed. It must also have spoken of every launch.
