@@ -26,6 +26,9 @@ include(third_party/dependencies.cmake)
 add_library(tilewright SHARED)
 add_library(Tilewright::tilewright ALIAS tilewright)
 target_compile_features(tilewright PUBLIC cxx_std_20)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  set_target_properties(tilewright PROPERTIES SYSTEM ON) # A user's warning flags are not meant for these headers.
+endif()
 target_include_directories(tilewright PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/dsl/include>
                                              $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/runtime/include>)
 target_link_libraries(tilewright PUBLIC $<BUILD_INTERFACE:Boost::headers>)

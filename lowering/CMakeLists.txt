@@ -22,6 +22,10 @@ target_precompile_headers(tilewright_lowering PRIVATE dialect/dialects.h)
 target_compile_options(tilewright_lowering PRIVATE -O1
                        "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 
+# libstdc++ 12's stable_sort calls a function that it deprecates itself.
+set_source_files_properties(passes/allocate_shared.cpp passes/infer_layouts.cpp PROPERTIES COMPILE_OPTIONS
+                            -Wno-deprecated-declarations)
+
 file(GLOB sources CONFIGURE_DEPENDS layout/*.cpp ptx/*.cpp)
 tilewright_add_part(tilewright_backend ${sources})
 target_link_libraries(tilewright_backend PRIVATE tilewright_mlir)
