@@ -212,6 +212,8 @@ struct Barrier {
   int threads = 0;
 };
 
+inline constexpr int mbarrier_bytes = 8;
+
 /// mbarrier.init.shared.b64
 struct MbarrierInit {
   Address barrier;

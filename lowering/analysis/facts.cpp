@@ -32,6 +32,10 @@ Fact quotient(const Fact& a, const Fact& b) {
                   exact ? static_cast<int>(a.divisor / least) : 1, a.natural);
 }
 
+Fact index_below(const Fact& extent) {
+  return extent.high <= 1 ? spanning({0}, largest_divisor, true) : spanning({0, extent.high - 1}, 1, true);
+}
+
 /// The value of a scalar when `extent` is 0, where that settles it.
 std::optional<std::int64_t> value_at_zero(Value value, Value extent) {
   if (value == extent) return 0;
@@ -60,6 +64,7 @@ Fact Facts::derive(Value value) {
   if (const auto constant = constant_of(value)) return spanning({*constant}, divisor_of(*constant), false);
   if (const auto argument = dyn_cast<mlir::BlockArgument>(value)) return derive(argument);
   if (auto compute = value.getDefiningOp<tile::ComputeOp>()) return derive(compute);
+  if (auto index = value.getDefiningOp<tile::GridIndexOp>()) return index_below((*this)(index.getExtent()));
   if (auto argument = value.getDefiningOp<tile::ArgumentOp>()) {
     return argument.getKind() == ir::Argument::Kind::Scalar ? unknown : count;
   }
@@ -69,9 +74,7 @@ Fact Facts::derive(Value value) {
 Fact Facts::derive(mlir::BlockArgument argument) {
   Operation* owner = argument.getOwner()->getParentOp();
   const unsigned number = argument.getArgNumber();
-  if (auto launch = dyn_cast<tile::LaunchOp>(owner)) {
-    return spanning({0, std::max<std::int64_t>((*this)(launch.getGrid()[number]).high - 1, 0)}, 1, true);
-  }
+  if (auto launch = dyn_cast<tile::LaunchOp>(owner)) return index_below((*this)(launch.getGrid()[number]));
   if (auto loop = dyn_cast<scf::ForOp>(owner); loop && number == 0) {
     const Fact begin = (*this)(loop.getLowerBound());
     const int divisor = std::min(begin.divisor, (*this)(loop.getStep()).divisor);

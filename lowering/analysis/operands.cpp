@@ -2,11 +2,6 @@
 
 namespace tw::lowering {
 
-int starting_registers(tile::LaunchOp launch) {
-  constexpr int register_file = 65536;
-  return register_file / (launch.getThreads() + launch.getProducerThreads()) / launch.getOccupancy() / 8 * 8;
-}
-
 int instruction_columns(int columns, int registers) {
   const int widest = std::clamp(2 * (registers - 32), 8, 256);
   int pieces = 1;

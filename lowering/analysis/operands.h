@@ -14,9 +14,6 @@ inline bool is_depth_major(tile::ViewOp operand, Side side) {
   return (depth_axis(side) == 1) != operand.getTransposed();
 }
 
-/// The registers that each thread starts with, at the launch's occupancy.
-int starting_registers(tile::LaunchOp launch);
-
 /// The widest N that cuts `columns` into equal instructions. ptxas wants each to fit in the starting registers.
 int instruction_columns(int columns, int registers);
 

@@ -87,6 +87,15 @@ std::pair<tile::ViewOp, tile::ViewOp> sides_of(tile::CopyOp copy) {
   return is_shared(copy.getSource()) ? std::pair(destination, source) : std::pair(source, destination);
 }
 
+Run thread_run(tile::CopyOp copy, Facts& facts) {
+  auto [global, shared] = sides_of(copy);
+  Run run = widest_run(global, facts);
+  const Window window = window_of(shared, layout_of(buffer_of(shared)), facts);
+  const Distribution layout = Distribution::blocked(window.shape, run.axis, run.elements, warp_size);
+  run.elements = SharedAccess(window, layout, warp_size, false, run.elements).elements();
+  return run;
+}
+
 std::optional<Boxes> boxes_for(tile::CopyOp copy, const Arrangement& layout, Facts& facts, int parts) {
   auto [global, shared] = sides_of(copy);
   const int bytes = element_bytes(global);

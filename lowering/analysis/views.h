@@ -42,6 +42,9 @@ bool suits_tma(tile::ViewOp global, Facts& facts);
 /// The tensor's side of a copy, and the buffer's.
 std::pair<tile::ViewOp, tile::ViewOp> sides_of(tile::CopyOp copy);
 
+/// The elements in each access where threads do a copy: the most that both sides allow.
+Run thread_run(tile::CopyOp copy, Facts& facts);
+
 /// Empty where TMA cannot do the copy with its rows cut into `parts`, or would need too many small boxes.
 std::optional<Boxes> boxes_for(tile::CopyOp copy, const Arrangement& layout, Facts& facts, int parts = 1);
 

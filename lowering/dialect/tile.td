@@ -75,6 +75,17 @@ def Tile_BlockOp : Tile_Op<"block", "The block's index and the number of blocks"
   let results = (outs I32:$index, I32:$count);
 }
 
+def Tile_GridIndexOp : Tile_Op<"grid_index", "Passes on a value that is an index of a grid's axis", [Pure]> {
+  let description = [{
+    `schedule-grid` puts it in place of each of the launch's arguments. Later passes then know exactly what earlier
+    ones did, so a choice that was made from alignments and ranges still stands.
+
+    `%i = tile.grid_index %value, %extent : (i32, i32) -> i32`
+  }];
+  let arguments = (ins I32:$value, I32:$extent);
+  let results = (outs I32:$result);
+}
+
 //===- Memory -------------------------------------------------------------------------------------------------===//
 
 def Tile_AllocOp : Tile_Op<"alloc", "A shared buffer"> {
@@ -128,11 +139,12 @@ def Tile_StoreOp : Tile_Op<"store", "Writes or adds a fragment to a view"> {
 def Tile_CopyOp : Tile_Op<"copy", "Copies between a view of a tensor and one of a shared buffer"> {
   let description = [{
     A copy into a ring's buffer is the producer's. With `multicast`, a cluster's blocks each load a part for all.
+    Threads copy what `tma` does not, or cannot clip: with `cp_async` by that, and otherwise through registers.
 
     `tile.copy %from, %to {tma} : (memref<8x64xf16>, memref<8x64xf16, 3>) -> ()`
   }];
   let arguments = (ins AnyStaticShapeMemRef:$source, AnyStaticShapeMemRef:$destination, UnitAttr:$tma,
-                       UnitAttr:$multicast);
+                       UnitAttr:$cp_async, UnitAttr:$multicast);
   let hasVerifier = 1;
 }
 
@@ -223,7 +235,7 @@ def Tile_RingOp : Tile_Op<"ring", "Slots that the producer fills and the other t
     `%r = tile.ring {depth = 4 : i32} : () -> index`
   }];
   let arguments = (ins Int:$depth, IntOr<-1>:$offset, IntOr<0>:$slot_bytes, UnitAttr:$multicast,
-                       UnitAttr:$by_async_copy, UnitAttr:$by_arrival);
+                       UnitAttr:$by_async_copy, UnitAttr:$by_arrival, UnitAttr:$by_lanes);
   let results = (outs Index:$result);
 }
 

@@ -22,6 +22,9 @@ struct Lifetime {
   std::int64_t offset = 0;
 };
 
+/// Each slot has one that says it is full, and one that says it is empty.
+int bytes_of_barriers(tile::RingOp ring) { return 2 * code::mbarrier_bytes * ring.getDepth(); }
+
 void lay_out_slot(Lifetime& life) {
   llvm::stable_sort(life.buffers, [](const auto& a, const auto& b) {
     return layout_of(a.first).alignment() > layout_of(b.first).alignment();
@@ -82,7 +85,7 @@ std::int64_t place(llvm::MutableArrayRef<Lifetime> lifetimes, std::int64_t start
     }
     end = std::max(end, life.offset + life.bytes);
   }
-  return static_cast<std::int64_t>(llvm::alignTo(end, 8));
+  return static_cast<std::int64_t>(llvm::alignTo(end, code::mbarrier_bytes));
 }
 
 [[noreturn]] void refuse(tile::LaunchOp launch, ArrayRef<Lifetime> lifetimes, std::int64_t bytes, int limit) {
@@ -111,7 +114,7 @@ void allocate_shared(tile::LaunchOp launch, const PassContext& context) {
   const SmallVector<tile::StoreOp> stores = all_of_kind<tile::StoreOp>(launch);
   const bool wants_slabs = llvm::any_of(stores, [](tile::StoreOp store) { return store.getBySlabs(); });
   int barrier_bytes = 0;
-  for (tile::RingOp ring : rings) barrier_bytes += 2 * 8 * ring.getDepth();
+  for (tile::RingOp ring : rings) barrier_bytes += bytes_of_barriers(ring);
 
   const int limit = context.target.shared_bytes;
   const int threads = launch.getThreads() + launch.getProducerThreads();
@@ -129,7 +132,7 @@ void allocate_shared(tile::LaunchOp launch, const PassContext& context) {
         if (life.ring) life.ring.setSlotBytes(life.slot_bytes);
       }
       for (tile::RingOp ring : rings)
-        ring.setOffset(static_cast<int>(std::exchange(end, end + 2 * 8 * ring.getDepth())));
+        ring.setOffset(static_cast<int>(std::exchange(end, end + bytes_of_barriers(ring))));
       for (tile::StoreOp store : stores) {
         store.setBySlabs(store.getBySlabs() && slabs > 0);
         if (store.getBySlabs())

@@ -1,6 +1,6 @@
 #include "lowering/analysis/accesses.h"
-#include "lowering/analysis/copies.h"
 #include "lowering/analysis/single_writes.h"
+#include "lowering/analysis/views.h"
 #include "lowering/passes/passes.h"
 
 namespace tw::lowering {
@@ -13,13 +13,15 @@ void choose_copies(tile::LaunchOp launch, const PassContext& context) {
     // TMA stores land in no set order, among themselves or against other accesses.
     const bool may_use_tma = ring || (is_shared(copy.getSource()) && is_written_once(global.getMemory(), launch));
     copy.setTma(context.is_hopper() && may_use_tma && boxes_for(copy, layout_of(buffer_of(shared)), facts));
-    const bool async = !copy.getTma() && suits_async_copy(copy, facts);
+    const int bytes = thread_run(copy, facts).elements * element_bytes(global);
+    // cp.async moves at least 4 bytes, and fills only with zeros.
+    copy.setCpAsync(is_shared(copy.getDestination()) && global.getFill().isPosZero() && bytes >= 4);
+    if (ring) !copy.getTma() && copy.getCpAsync() ? ring.setByAsyncCopy(true) : ring.setByArrival(true);
 
     context.remark(Remark::Kind::Copy, copy,
                    copy.getTma()
                        ? "by TMA"
-                       : concat(async ? "by cp.async, " : "through registers, ",
-                                thread_run(copy, facts).elements * element_bytes(global), " bytes at a time"));
+                       : concat(copy.getCpAsync() ? "by cp.async, " : "through registers, ", bytes, " bytes at a time"));
   }
   for (tile::StoreOp store : all_of_kind<tile::StoreOp>(launch)) {
     store.setBySlabs(context.is_hopper() && slabs_for(store, launch.getThreads(), facts) &&

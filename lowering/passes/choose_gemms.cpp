@@ -1,4 +1,5 @@
 #include "lowering/analysis/operands.h"
+#include "lowering/analysis/registers.h"
 #include "lowering/passes/passes.h"
 
 namespace tw::lowering {

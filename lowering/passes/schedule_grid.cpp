@@ -67,7 +67,7 @@ void guard_stores(tile::LaunchOp launch, Value is_real) {
   }
   launch.walk([&](tile::PrintOp print) { stores.insert(print); });
   for (Operation* store : stores) {
-    auto guard = dyn_cast<scf::IfOp>(store->getPrevNode());
+    auto guard = llvm::dyn_cast_if_present<scf::IfOp>(store->getPrevNode());
     if (!guard || guard.getCondition() != is_real) guard = TileBuilder(store).make<scf::IfOp>(is_real);
     store->moveBefore(guard.thenYield());
   }
@@ -142,6 +142,9 @@ void schedule_grid(tile::LaunchOp launch, const PassContext& context) {
       const Value last = b.compute(Max, {b.compute(Sub, {extent, b.integer(1)}), b.integer(0)});
       point[cluster_axis] = b.compute(Min, {point[cluster_axis], last});
     }
+  }
+  for (auto [value, extent] : llvm::zip(point, launch.getGrid())) {
+    value = b.make<tile::GridIndexOp>(b.getI32Type(), value, extent);
   }
   for (Operation* op : statements) {
     if (!isa<tile::RingOp>(op)) op->moveBefore(b.getInsertionBlock(), b.getInsertionPoint());

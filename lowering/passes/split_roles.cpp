@@ -1,5 +1,4 @@
 #include "lowering/analysis/accesses.h"
-#include "lowering/analysis/copies.h"
 #include "lowering/analysis/slice.h"
 #include "lowering/passes/passes.h"
 
@@ -11,15 +10,14 @@ bool is_the_producers(Operation* op) {
   return copy ? ring_filled_by(copy) != nullptr : isa<tile::RingCommitOp>(op);
 }
 
-/// This must see the same facts as the lowering, which picks cp.async wherever it can. Scheduling the grid may have
-/// proved more than was known before.
-void note_how_slots_fill(tile::LaunchOp launch) {
-  Facts facts;
-  for (tile::CopyOp copy : all_of_kind<tile::CopyOp>(launch)) {
-    tile::RingOp ring = ring_filled_by(copy);
-    if (!ring) continue;
-    !copy.getTma() && suits_async_copy(copy, facts) ? ring.setByAsyncCopy(true) : ring.setByArrival(true);
-  }
+void choose_arrivals(tile::LaunchOp launch) {
+  const int mode = std::getenv("TW_LANES") ? std::atoi(std::getenv("TW_LANES")) : 0;
+  launch.walk([&](tile::CopyOp copy) {
+    if (auto ring = ring_filled_by(copy); (mode & 1) && ring && !copy.getTma() && !ring.getMulticast()) ring.setByLanes(true);
+  });
+  launch.walk([&](tile::RingReleaseOp release) {
+    if (auto ring = release.getRing().getDefiningOp<tile::RingOp>(); (mode & 2) && release.getLanesMeet() && !ring.getMulticast()) ring.setByLanes(true);
+  });
 }
 
 /// What threads have stored needs a fence before TMA or wgmma touches it. The waiting side does that, as cp.async
@@ -43,7 +41,7 @@ void fence_after_waits(tile::LaunchOp launch) {
 
 void split_roles(tile::LaunchOp launch, const PassContext&) {
   if (launch.getProducerThreads() == 0) return;
-  note_how_slots_fill(launch);
+  choose_arrivals(launch);
   fence_after_waits(launch);
   launch.getProducer().getBlocks().clear();  // The parser leaves an empty one.
   mlir::IRMapping mapping;

@@ -1,6 +1,4 @@
 // Copies between tensors and shared memory: by TMA, by cp.async or through registers.
-#include "lowering/analysis/copies.h"
-
 #include "lowering/threads/addresses.h"
 
 namespace tw::lowering {
@@ -43,7 +41,7 @@ void Role::lower(tile::CopyOp copy) {
   const bool loads = is_shared(copy.getDestination());
   if (!copy.getTma()) {
     copy_by_threads(copy);
-    if (!is_producer_ && suits_async_copy(copy, kernel.facts)) owes_wait_ = e.truth(true);
+    if (!is_producer_ && copy.getCpAsync()) owes_wait_ = e.truth(true);
   } else if (!loads) {
     e.branch(
         is_clipped_by_tma(global, true), [&] { copy_by_tma(copy, has_elements(global, copy)); },
@@ -55,7 +53,7 @@ void Role::lower(tile::CopyOp copy) {
     // This is rare, so the producer can afford to finish it on the spot. The ring then counts no more arrivals.
     const Value by_threads = e.alu(Xor, {by_tma, e.truth(true)});
     const auto owe = [&](Value& debt) { debt = debt ? e.alu(Or, {debt, by_threads}) : by_threads; };
-    if (suits_async_copy(copy, kernel.facts)) owe(owes_wait_);
+    if (copy.getCpAsync()) owe(owes_wait_);
     owe(owes_fence_);
   }
 }
@@ -141,7 +139,6 @@ void Role::copy_by_threads(tile::CopyOp copy) {
   const tile::AllocOp buffer = buffer_of(shared);
   const DType type = dtype_of(global);
   const Run run = thread_run(copy, kernel.facts);
-  const bool async = suits_async_copy(copy, kernel.facts);
   const Point whole = shape_of(global);
   // Beside TMA this is the rare path, where short code counts for more than speed.
   const Strips strips = strips_of(whole, run, threads, copy.getTma() ? 1 : 8);
@@ -174,7 +171,7 @@ void Role::copy_by_threads(tile::CopyOp copy) {
       const auto [far, in_tensor] = place_in_view(*this, global, start, layout.register_part(first));
       const Address near = tile.address(first);
       const Value both = e.both(mine, in_tensor);
-      if (async) {
+      if (copy.getCpAsync()) {
         e.make<thread::AsyncCopyOp>(mine, near.base, far.base, in_tensor, near.offset, far.offset, index_of(buffer),
                                     tensor, bytes);
       } else if (is_shared(copy.getDestination())) {

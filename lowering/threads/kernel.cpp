@@ -1,5 +1,5 @@
 // A kernel's frame: its grid, its prologue, and the branch at which the two roles part.
-#include "lowering/analysis/operands.h"
+#include "lowering/analysis/registers.h"
 #include "lowering/threads/role.h"
 
 namespace tw::lowering {
@@ -10,25 +10,6 @@ using code::SpecialKind;
 
 /// The most registers that a fragment may take before the compiler gives up, rather than unroll without end.
 constexpr int largest_fragment = 2048;
-
-struct RegisterSplit {
-  int producer = 0;
-  int others = 0;
-};
-
-/// A block starts with the same registers in every thread. A producer warpgroup then hands most of its own over.
-std::optional<RegisterSplit> split_registers(tile::LaunchOp launch, const PassContext& context) {
-  constexpr int most = 232;
-  const int producers = launch.getProducerThreads();
-  const int threads = launch.getThreads() + producers;
-  const int each = starting_registers(launch);
-  if (!context.is_hopper() || producers != 4 * warp_size || each >= most || each < 56) return std::nullopt;
-  const auto left_by = [&](int kept) {
-    return std::min(most, (each * threads - kept * producers) / launch.getThreads() / 8 * 8);
-  };
-  const int kept = left_by(32) > left_by(40) && left_by(40) < 200 ? 32 : 40;
-  return left_by(kept) > each ? std::optional(RegisterSplit{kept, left_by(kept)}) : std::nullopt;
-}
 
 Value block_count(tile::LaunchOp launch) {
   TileBuilder b(launch);
@@ -85,7 +66,7 @@ void lower_to_threads(tile::LaunchOp launch, const PassContext& context) {
     e.signal(SignalKind::LaunchNext);
   }
 
-  const std::optional<RegisterSplit> split = split_registers(launch, context);
+  const std::optional<RegisterSplit> split = context.is_hopper() ? split_registers(launch) : std::nullopt;
   // No block may end while its neighbours can still write to its shared memory.
   const auto leave = [&] {
     if (launch.getCluster() > 1) e.signal(SignalKind::ClusterSync);

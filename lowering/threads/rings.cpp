@@ -6,9 +6,8 @@ namespace {
 
 using enum AluOp;
 using code::SignalKind;
-constexpr int barrier_bytes = 8;
 
-int empty_offset(tile::RingOp ring) { return ring.getOffset() + barrier_bytes * ring.getDepth(); }
+int empty_offset(tile::RingOp ring) { return ring.getOffset() + code::mbarrier_bytes * ring.getDepth(); }
 
 }  // namespace
 
@@ -18,14 +17,15 @@ void initialize_rings(KernelState& kernel, Natural thread) {
   if (launch.getProducerThreads() == 0) return;
   for (tile::RingOp ring : launch.getMain().getOps<tile::RingOp>()) {
     const int blocks = ring.getMulticast() ? launch.getCluster() : 1;
+    const auto arrivals = [&](int threads) { return ring.getByLanes() ? threads : threads / warp_size * blocks; };
     const int fillers = (ring.getByAsyncCopy() ? launch.getLoaders() : 0) +
-                        (ring.getByArrival() ? launch.getLoaders() / warp_size * blocks : 0);
-    const int users = launch.getThreads() / warp_size * blocks;
+                        (ring.getByArrival() ? arrivals(launch.getLoaders()) : 0);
+    const int users = arrivals(launch.getThreads());
     for (int first = 0; first < ring.getDepth(); first += warp_size) {
       const Natural slot = thread + first;
       const Value mine = thread.below(std::min(ring.getDepth() - first, warp_size));
-      e.make<thread::MbarrierInitOp>(mine, kernel.shared_base + slot * barrier_bytes, ring.getOffset(), fillers);
-      e.make<thread::MbarrierInitOp>(mine, kernel.shared_base + slot * barrier_bytes, empty_offset(ring), users);
+      e.make<thread::MbarrierInitOp>(mine, kernel.shared_base + slot * code::mbarrier_bytes, ring.getOffset(), fillers);
+      e.make<thread::MbarrierInitOp>(mine, kernel.shared_base + slot * code::mbarrier_bytes, empty_offset(ring), users);
     }
   }
   const auto feeds_by_tma = [](tile::CopyOp copy) { return copy.getTma() && ring_filled_by(copy); };
@@ -42,7 +42,7 @@ void initialize_rings(KernelState& kernel, Natural thread) {
 void Role::lower(tile::RingOp ring) { slots_[ring] = {e.i32(ring.getDepth() - 1), e.i32(is_producer_ ? 0 : 1)}; }
 
 Address Role::full_barrier(tile::RingOp ring) {
-  return {kernel.shared_base + Natural{&e, slots_.at(ring).index} * barrier_bytes, ring.getOffset()};
+  return {kernel.shared_base + Natural{&e, slots_.at(ring).index} * code::mbarrier_bytes, ring.getOffset()};
 }
 
 void Role::lower(tile::RingWaitOp wait) {
@@ -61,7 +61,7 @@ void Role::lower(tile::RingCommitOp commit) {
   const Address full = full_barrier(ring);
   if (ring.getByAsyncCopy()) e.make<thread::AsyncCopyArriveOp>(full.base, full.offset);
   if (ring.getByArrival()) {
-    e.signal(SignalKind::WarpSync);
+    if (!ring.getByLanes()) e.signal(SignalKind::WarpSync);
     arrive(ring, full, e.truth(true));
   }
 }
@@ -70,15 +70,15 @@ void Role::lower(tile::RingReleaseOp release) {
   auto ring = release.getRing().getDefiningOp<tile::RingOp>();
   Natural slot{&e, slots_.at(ring).index};
   if (release.getPrevious()) slot = Natural{&e, e.alu(Select, {slot.is(0), e.i32(ring.getDepth()), slot})} + -1;
-  if (release.getLanesMeet()) e.signal(SignalKind::WarpSync);
-  arrive(ring, {kernel.shared_base + slot * barrier_bytes, empty_offset(ring)},
+  if (release.getLanesMeet() && !ring.getByLanes()) e.signal(SignalKind::WarpSync);
+  arrive(ring, {kernel.shared_base + slot * code::mbarrier_bytes, empty_offset(ring)},
          release.getCondition() ? scalar(release.getCondition()) : e.truth(true));
 }
 
 /// Once for the warp. Where a cluster shares the ring, every block hears of it, so that none can get a lap ahead.
 void Role::arrive(tile::RingOp ring, Address barrier, Value predicate) {
   const Natural lane = thread % warp_size;
-  const Value arrives = e.both(predicate, lane.below(ring.getMulticast() ? kernel.launch.getCluster() : 1));
+  const Value arrives = ring.getByLanes() ? predicate : e.both(predicate, lane.below(ring.getMulticast() ? kernel.launch.getCluster() : 1));
   e.make<thread::MbarrierArriveOp>(arrives, barrier.base, ring.getMulticast() ? lane.value : Value(), barrier.offset);
 }
 

@@ -64,6 +64,10 @@ void Role::lower(Operation* op) {
         registers_[block.getIndex()] = {e.make<thread::SpecialOp>(e.getI32Type(), SpecialKind::BlockIndex)};
         registers_[block.getCount()] = {e.make<thread::SpecialOp>(e.getI32Type(), SpecialKind::BlockCount)};
       })
+      .Case([&](tile::GridIndexOp index) {
+        const Value value = scalar(index.getValue());
+        registers_[index] = {value};
+      })
       .Case([&](tile::StoreWaitOp) { e.make<thread::BulkWaitOp>(0); })
       .Case([&](tile::FenceOp) { e.signal(code::SignalKind::ProxyFence); })
       .Case([&](tile::BarrierOp) {

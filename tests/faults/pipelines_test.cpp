@@ -103,7 +103,7 @@ TRAP_CASE("a write at the start of a trip waits for the reads at the end of the 
   check(device, body, {0, 2}, 3);
 }
 
-TRAP_CASE("a ring waits for cp.async where only the scheduled grid proves a copy aligned") {
+TRAP_CASE("a ring waits for cp.async where only the grid's size proves a copy aligned") {
   const Body body = [](const Args& io, int stages) {
     auto sum = tw::fragment<tw::f32>(side, side).zeroed();
     tw::pipelined(io.trips(), stages, [&](tw::Index k) {
@@ -113,4 +113,41 @@ TRAP_CASE("a ring waits for cp.async where only the scheduled grid proves a copy
     io.store(sum);
   };
   check(device, body, {2});
+}
+
+namespace {
+
+/// Three blocks share `b`, so the second cluster is padded with a block that must not store.
+struct PaddedCluster {
+  struct Config {
+    int stages = 2;
+    TW_FIELDS(stages)
+  };
+  using Types = tw::Types<tw::bf16>;
+  using M = tw::Dynamic<"M", 3 * side>;
+  template <tw::Element T> struct Args {
+    tw::In<T, M, S> a;
+    tw::In<T, S, S> b;
+    tw::Out<tw::f32, M, S> c;
+    TW_FIELDS(a, b, c)
+  };
+
+  template <tw::Element T> static void define(Args<T> io, Config cfg) {
+    tw::launch(tw::grid(tw::ceil_div(io.a.extent(M{}), side)).cluster(2), 256, [&](tw::Index m) {
+      const tw::Range rows = tw::range(m * side, side);
+      auto sum = tw::fragment<tw::f32>(side, side).zeroed();
+      tw::pipelined(tw::steps(0, side, step), cfg.stages, [&](tw::Index k) {
+        tw::gemm(tw::shared(io.a(rows, tw::range(k, step))), tw::shared(io.b(tw::range(k, step), tw::all)), sum);
+      });
+      const auto out = io.c(rows, tw::all);
+      tw::copy(0, out);
+      tw::when(m != 1, [&] { tw::copy(sum, out); });
+    });
+  }
+};
+
+}  // namespace
+
+TRAP_CASE("a padded cluster guards a store that is the first statement of a branch") {
+  CHECK(tw::check(tw::describe<PaddedCluster>("padded"), {.device = {device, tw::Arch::sm_90a}}).passed());
 }

@@ -2,6 +2,7 @@
 tile.store %zeros, %yv : (!sum, !out) -> ()
 // HAS persistent = 0
 // HAS tile.block
+// HAS tile.grid_index
 // LACKS scf.for
 
 // CASE form-rings,schedule-grid sm_90a: a gemm fed by a ring is persistent, and the ring outlives each point

@@ -43,7 +43,7 @@ scf.for %k = %c0 to %n step %c1 : i32 {
 // HAS } {
 // HAS scf.for
 // HAS tile.ring_wait
-// HAS {tma}
+// HAS tma}
 // HAS tile.ring_commit
 
 // CASE form-rings,arrange-buffers,choose-copies,schedule-grid,allocate-shared,split-roles sm_80: without TMA, cp.async fills the same ring
@@ -51,4 +51,5 @@ scf.for %k = %c0 to %n step %c1 : i32 {
   tile.copy %xv, %av : (!in, !shared) -> ()
 } {stages = 2 : i32}
 // HAS by_async_copy
-// LACKS {tma}
+// HAS {cp_async}
+// LACKS tma
