@@ -4,6 +4,8 @@
 #include <functional>
 #include <numeric>
 #include <utility>
+#include <cmath>
+#include <limits>
 
 #include "dsl/half.h"
 #include "dsl/text.h"
@@ -12,14 +14,31 @@
 namespace tw {
 namespace {
 
+[[noreturn]] void throw_outside(std::int64_t flat, std::size_t size) {
+  throw Error(Error::Kind::BadInput, concat("position ", flat, " is outside a tensor of ", size, " elements"));
+}
+
+template <class Stored> std::size_t offset_of(const std::vector<std::byte>& bytes, std::int64_t flat) {
+  const std::size_t size = bytes.size() / sizeof(Stored);
+  if (static_cast<std::size_t>(flat) >= size) throw_outside(flat, size);
+  return flat * sizeof(Stored);
+}
+
+template <class Integer> Integer nearest(double value) {
+  constexpr double lowest = std::numeric_limits<Integer>::min();
+  const double rounded = std::nearbyint(value);
+  if (rounded >= lowest && rounded < -lowest) return static_cast<Integer>(rounded);
+  throw Error(Error::Kind::BadInput, concat(value, " does not fit in a tensor of i", 8 * sizeof(Integer)));
+}
+
 template <class Stored> Stored load(const std::vector<std::byte>& bytes, std::int64_t flat) {
   Stored value;
-  std::memcpy(&value, bytes.data() + flat * sizeof value, sizeof value);
+  std::memcpy(&value, bytes.data() + offset_of<Stored>(bytes, flat), sizeof value);
   return value;
 }
 
 template <class Stored> void store(std::vector<std::byte>& bytes, std::int64_t flat, Stored value) {
-  std::memcpy(bytes.data() + flat * sizeof value, &value, sizeof value);
+  std::memcpy(bytes.data() + offset_of<Stored>(bytes, flat), &value, sizeof value);
 }
 
 }  // namespace
@@ -28,7 +47,7 @@ std::int64_t element_count(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
 }
 
-std::int64_t flat_index(const Shape& shape, std::initializer_list<std::int64_t> index) {
+std::int64_t detail::flat_index(const Shape& shape, std::initializer_list<std::int64_t> index) {
   bool inside = index.size() == shape.size();
   std::int64_t flat = 0;
   for (std::size_t axis = 0; inside && axis < shape.size(); ++axis) {
@@ -59,8 +78,8 @@ double HostTensor::get(std::int64_t flat) const {
 void HostTensor::set(std::int64_t flat, double value) {
   switch (type_) {
     case DType::Bool: store<std::uint8_t>(bytes_, flat, value != 0 ? 1 : 0); break;
-    case DType::I32: store(bytes_, flat, static_cast<std::int32_t>(value)); break;
-    case DType::I64: store(bytes_, flat, static_cast<std::int64_t>(value)); break;
+    case DType::I32: store(bytes_, flat, nearest<std::int32_t>(value)); break;
+    case DType::I64: store(bytes_, flat, nearest<std::int64_t>(value)); break;
     case DType::F16: store(bytes_, flat, to_f16(static_cast<float>(value))); break;
     case DType::BF16: store(bytes_, flat, to_bf16(static_cast<float>(value))); break;
     case DType::F32: store(bytes_, flat, static_cast<float>(value)); break;
@@ -86,7 +105,8 @@ double round_to(DType type, double value) {
     case DType::F16: return from_f16(to_f16(static_cast<float>(value)));
     case DType::BF16: return from_bf16(to_bf16(static_cast<float>(value)));
     case DType::F32: return static_cast<float>(value);
-    default: return value;
+    case DType::Bool: return value != 0 ? 1 : 0;
+    default: return std::nearbyint(value);
   }
 }
 

@@ -19,7 +19,7 @@ int Variant::operator[](const std::string& name) const {
 }
 
 std::int64_t Problem::operator[](const std::string& name) const {
-  return find_named(extents.contains(name) ? extents : variant.extents, name, "extent");
+  return find_named(dynamic_extents.contains(name) ? dynamic_extents : variant.extents, name, "extent");
 }
 
 ExactTensor& ExactArgs::operator[](const std::string& name) { return find_named(tensors, name, "tensor"); }

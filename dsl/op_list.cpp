@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "dsl/text.h"
+#include "dsl/overloaded.h"
 
 namespace tw::ir {
 namespace {

@@ -24,10 +24,4 @@ std::string join(const auto& items, std::string_view separator) {
   return std::move(out).str();
 }
 
-/// One visitor for `std::visit` made of several lambdas.
-template <class... Cases> struct Overloaded : Cases... {
-  using Cases::operator()...;
-};
-template <class... Cases> Overloaded(Cases...) -> Overloaded<Cases...>;
-
 }  // namespace tw

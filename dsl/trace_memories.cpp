@@ -5,6 +5,7 @@
 #include "dsl/recorder.h"
 #include "dsl/text.h"
 #include "tilewright/detail/trace.h"
+#include "dsl/swizzle.h"
 
 namespace tw::detail {
 
@@ -146,11 +147,7 @@ SharedLayout swizzled_layout(MemoryId memory, int bytes, Location where) {
   const ir::Memory& tile = Recorder::current().memory(memory, where);
   if (bytes != 32 && bytes != 64 && bytes != 128)
     ir::misuse(concat("a swizzle spans 32, 64 or 128 bytes, not ", bytes), where);
-  const int panel = bytes / size_of(tile.type);
-  const int panels = (tile.shape[1] + panel - 1) / panel;
-  // The pattern repeats every 8 rows, and each panel must start a new period.
-  const int rows = (tile.shape[0] + 7) / 8 * 8;
-  return {.digits = {{1, panel}, {0, rows}, {1, panels}}, .swizzle = {.bits = bytes == 128 ? 3 : bytes / 32}};
+  return in_swizzled_panels(tile.shape[0], tile.shape[1], size_of(tile.type), bytes);
 }
 
 }  // namespace tw::detail

@@ -1,8 +1,6 @@
 // Records a program's arguments, launches and control flow.
 #include <algorithm>
 
-#include <limits>
-
 #include "dsl/recorder.h"
 #include "dsl/text.h"
 #include "tilewright/detail/trace.h"
@@ -24,7 +22,7 @@ void add_argument(Recorder& recorder, ir::Argument::Kind kind, const std::string
 void add_arguments(Recorder& recorder, const Kernel& kernel, const TypeChoice& types) {
   add_argument(recorder, ir::Argument::Kind::Multiprocessors, multiprocessors_key, DType::I32);
   for (const ScalarInfo& scalar : kernel.scalars) {
-    add_argument(recorder, ir::Argument::Kind::Scalar, scalar.name, scalar.type);
+    add_argument(recorder, ir::Argument::Kind::Scalar, scalar.name, scalar.dtype);
   }
   for (std::size_t i = 0; i < kernel.tensors.size(); ++i) {
     const TensorInfo& tensor = kernel.tensors[i];

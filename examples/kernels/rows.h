@@ -89,7 +89,7 @@ struct RowPlan {
     if (holds_rows() && holds_in_shared()) {
       buffer.emplace(tw::shared(part(tw::all), where));
     } else if (holds_rows()) {
-      registers.emplace(tw::fragment(part(tw::all), where).expression());
+      registers.emplace(tw::fragment(part(tw::all), where).view());
     }
     return [=](tw::Range c) {
       return buffer ? tw::fragment(*buffer, where)

@@ -5,13 +5,9 @@
 #include <sstream>
 
 #include "dsl/text.h"
+#include "dsl/swizzle.h"
 
 namespace tw::lowering {
-namespace {
-
-SharedLayout::Swizzle standard_swizzle(int bytes) { return {.bits = bytes == 128 ? 3 : bytes / 32}; }
-
-}  // namespace
 
 std::optional<Arrangement> Arrangement::parse(std::string_view text) {
   std::istringstream in{std::string(text)};
@@ -50,9 +46,7 @@ Arrangement Arrangement::in_panels(Point shape, int columns) {
 }
 
 Arrangement Arrangement::swizzled(Point shape, int element_bytes, int swizzle_bytes) {
-  const int columns = swizzle_bytes / element_bytes;
-  return Arrangement({.digits = {{1, columns}, {0, (shape[0] + 7) / 8 * 8}, {1, (shape[1] + columns - 1) / columns}},
-                      .swizzle = standard_swizzle(swizzle_bytes)});
+  return Arrangement(in_swizzled_panels(shape[0], shape[1], element_bytes, swizzle_bytes));
 }
 
 std::optional<Arrangement> Arrangement::for_tensor_cores(Point shape, int element_bytes) {

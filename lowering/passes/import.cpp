@@ -3,6 +3,7 @@
 #include <set>
 
 #include "lowering/dialect/tiles.h"
+#include "dsl/overloaded.h"
 
 namespace tw::lowering {
 namespace {

@@ -7,6 +7,7 @@
 #include "runtime/check/sample.h"
 #include "runtime/launch/binder.h"
 #include "runtime/support/errors.h"
+#include "dsl/overloaded.h"
 
 namespace tw::runtime {
 namespace {

@@ -79,7 +79,7 @@ void print_kernel(const Kernel& kernel, const Common& common) {
   print_section("Extents", extents);
   Rows scalars;
   for (const ScalarInfo& scalar : kernel.scalars) {
-    scalars.push_back({scalar.name, std::string(name_of(scalar.type)), concat(problem.scalars.at(scalar.name))});
+    scalars.push_back({scalar.name, std::string(name_of(scalar.dtype)), concat(problem.scalars.at(scalar.name))});
   }
   print_section("Scalars", scalars);
   print_space(kernel, problem, device);

@@ -43,7 +43,7 @@ class Fields {
     for (std::size_t i = 0; i < kernel.tensors.size(); ++i) add_tensor(kernel, i);
     for (std::size_t i = 0; i < kernel.scalars.size(); ++i) {
       const ScalarInfo& scalar = kernel.scalars[i];
-      add("double", scalar.name, concat(name_of(scalar.type), ", or TW_DEFAULT"), concat("scalars[", i, "]"),
+      add("double", scalar.name, concat(name_of(scalar.dtype), ", or TW_DEFAULT"), concat("scalars[", i, "]"),
           "TW_DEFAULT");
     }
   }

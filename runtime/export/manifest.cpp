@@ -72,7 +72,7 @@ Json program_json(const Program& program) {
 Json bundle_json(const Bundle& bundle) {
   const Kernel& kernel = bundle.kernel;
   const auto extent_json = [](const ExtentInfo& e) { return Json{{"name", e.name}, {"dynamic", e.dynamic}}; };
-  const auto scalar_json = [](const ScalarInfo& s) { return Json{{"name", s.name}, {"type", name_of(s.type)}}; };
+  const auto scalar_json = [](const ScalarInfo& s) { return Json{{"name", s.name}, {"type", name_of(s.dtype)}}; };
   return {{"name", kernel.name},
           {"identifier", bundle.identifier},
           {"summary", kernel.summary},

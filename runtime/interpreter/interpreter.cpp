@@ -239,14 +239,16 @@ class Interpreter {
   void execute(const ir::If& op) { run(values_[op.condition] != 0 ? op.then : op.otherwise); }
 
   void execute(const ir::Print& op) {
-    std::vector<double> elements;
-    if (op.fragment == ir::none) {
-      elements.push_back(values_[op.value]);
-    } else {
-      const Storage& fragment = memories_[op.fragment];
-      for (int64_t i = 0; i < element_count(fragment.shape()); ++i) elements.push_back(fragment.load(i, where_));
+    const auto print = [&](const std::string& place, double value, DType type) {
+      std::cout << op.label << place << " = " << (is_float(type) ? concat(value) : concat(static_cast<int>(value))) << '\n';
+    };
+    if (op.fragment == ir::none) return print("", values_[op.value], program_.values[op.value]);
+    const Storage& fragment = memories_[op.fragment];
+    const Shape& shape = fragment.shape();
+    for (int64_t i = 0; i < element_count(shape); ++i) {
+      print(shape.size() == 1 ? concat("[", i, "]") : concat("[", i / shape[1], ", ", i % shape[1], "]"),
+            fragment.load(i, where_), program_.memories[op.fragment].type);
     }
-    std::cout << op.label << ": " << join(elements, " ") << '\n';
   }
 
   void execute(const ir::Require& op) {

@@ -18,7 +18,7 @@ std::string describe(const Kernel& kernel, const Problem& problem) {
   std::string text = concat("dtype=", name_of(variant.dtype));
   if (variant.weight_dtype != variant.dtype) text += concat(" weight_dtype=", name_of(variant.weight_dtype));
   for (const ExtentInfo& extent : kernel.extents) {
-    const auto& values = extent.dynamic ? problem.extents : variant.extents;
+    const auto& values = extent.dynamic ? problem.dynamic_extents : variant.extents;
     if (values.contains(extent.name)) text += concat(" ", extent.name, "=", values.at(extent.name));
   }
   for (const TensorInfo& tensor : kernel.tensors) {

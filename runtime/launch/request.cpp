@@ -33,7 +33,7 @@ int parse_integer(const std::string& name, const std::string& text) {
 }
 
 double parse_scalar(const ScalarInfo& scalar, const std::string& text) {
-  if (scalar.type == DType::I32) return parse_integer(scalar.name, text);
+  if (scalar.dtype == DType::I32) return parse_integer(scalar.name, text);
   const auto value = parse_number<double>(text);
   if (!value || !(std::abs(*value) <= std::numeric_limits<float>::max())) {
     bad_input(scalar.name, " must be a finite f32 number, but it is '", text, "'");
@@ -155,7 +155,7 @@ void choose_extents(const Kernel& kernel, const Request& request, const Given& g
     if (!is_option(kernel, extent) && (value < least || value > largest_extent)) {
       bad_input(extent.name, " is ", value, " ", source, ", but it must lie between ", least, " and ", largest_extent);
     }
-    (extent.dynamic ? problem.extents : problem.variant.extents)[extent.name] = value;
+    (extent.dynamic ? problem.dynamic_extents : problem.variant.extents)[extent.name] = value;
   }
   for (const TensorInfo& tensor : kernel.tensors) {
     const Shape shape = type_of(kernel, problem, tensor.name).shape;

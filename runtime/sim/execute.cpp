@@ -6,6 +6,7 @@
 
 #include "dsl/text.h"
 #include "runtime/sim/traffic.h"
+#include "dsl/overloaded.h"
 
 namespace tw::sim {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "dsl/text.h"
 #include "tilewright/error.h"
+#include "dsl/overloaded.h"
 
 namespace tw::sim {
 namespace {

@@ -33,7 +33,7 @@ TuningCase conditions_of(const Case& planned, const runtime::DeviceInfo& device)
                         .compiler = std::string(lowering::compiler_version())};
   for (const TensorInfo& tensor : present_tensors(*planned.kernel, conditions.variant)) {
     for (const AxisInfo& axis : tensor.axes) {
-      if (planned.problem.extents.contains(axis.extent)) conditions.extents[axis.extent] = planned.problem[axis.extent];
+      if (planned.problem.dynamic_extents.contains(axis.extent)) conditions.extents[axis.extent] = planned.problem[axis.extent];
     }
     if (planned.inputs == nullptr || tensor.access == Access::Out) continue;
     const auto bytes = planned.inputs->at(tensor.name).bytes();

@@ -6,6 +6,7 @@
 
 #include "dsl/integer_ops.h"
 #include "dsl/text.h"
+#include "dsl/overloaded.h"
 
 namespace tw::tuning {
 namespace {

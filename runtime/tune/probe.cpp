@@ -21,7 +21,7 @@ std::int64_t weight_of(const Kernel& kernel, const Problem& problem) {
 
 /// Keeps equal extents equal, and keeps their order. Small ones are mostly counts of batches.
 Problem shortened(Problem problem, std::int64_t longest) {
-  for (auto& [name, extent] : problem.extents) extent = std::min(extent, extent <= 16 ? 2 : longest);
+  for (auto& [name, extent] : problem.dynamic_extents) extent = std::min(extent, extent <= 16 ? 2 : longest);
   return problem;
 }
 

@@ -103,7 +103,7 @@ TEST_CASE("a kernel prints scalars and tiles") {
   std::streambuf* const standard = std::cout.rdbuf(printed.rdbuf());
   run(with_bias, 9, 1);
   std::cout.rdbuf(standard);
-  CHECK(printed.str() == "block: 1\nvalue: 0 30\n");
+  CHECK(printed.str() == "block = 1\nvalue[0, 0] = 0\nvalue[0, 1] = 30\n");
 }
 
 TEST_CASE("a call or a configuration that breaks a kernel's contract is rejected") {

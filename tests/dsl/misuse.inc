@@ -31,6 +31,18 @@ void misuse(const probe::Args& io) {
   (void)io.order.extent(probe::D{});             // error: this tensor has no such extent
   (void)f.outside(1);                            // error: only a view of a tensor has an outside
   if (i > 0) return;                             // error: a device value is not known to C++
+  tw::variable<tw::bf16>(0) += 1;                // error: this would narrow
   i = i + 1;                                     // error: deleted
   const auto alias = f;                          // error: deleted
 }
+
+struct Unlisted {
+  struct Config {
+    int block_T = 4, threads = 32;
+    TW_FIELDS(block_T)
+  };
+  template <tw::Element> using Args = probe::Args;
+  static void define(const probe::Args&, Config) {}
+};
+
+const auto unlisted = tw::describe<Unlisted>("unlisted");  // error: every member of a Config

@@ -1,12 +1,11 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <fstream>
-#include <memory>
 
 #include "dsl/text.h"
 #include "tests/dsl/probe.h"
+#include "runtime/support/process.h"
 
 using namespace probe;
 
@@ -24,13 +23,6 @@ void check_error(const std::function<void(const Args&, std::string& expected)>& 
   CHECK(error.substr(0, expected.size()) == expected);
 }
 
-std::string output_of(const std::string& command) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(command.c_str(), "r"), pclose);  // NOLINT(cert-env33-c)
-  std::string output;
-  for (int letter = 0; (letter = std::fgetc(pipe.get())) != EOF;) output += static_cast<char>(letter);
-  return output;
-}
-
 }  // namespace
 
 /// The statement must end in an error that begins with this file, this line and `message`.
@@ -41,7 +33,7 @@ std::string output_of(const std::string& command) {
   })
 
 TEST_CASE("a wrong type, rank or memory space is one compile error, in the language's words") {
-  const std::string output = output_of(MISUSE_COMMAND " " MISUSE_FILE " 2>&1");
+  const std::string output = tw::runtime::run_process({"/bin/sh", "-c", MISUSE_COMMAND " " MISUSE_FILE}).errors;
   INFO(output);
   std::vector<std::string> errors;
   std::istringstream lines(output);
@@ -78,6 +70,8 @@ TEST_CASE("tile shapes that differ are reported with the user's line and the num
 
 TEST_CASE("other misuse is reported with the user's line") {
   CHECK_ERROR(io.x(tw::all, 0), "axis 0 of x is dynamic");
+  CHECK_ERROR((void)top(io.x, 4, 8).extent(2), "there is no axis 2 in rank 2");
+  CHECK_ERROR((void)tw::Option(1).value(), "this tw::Option is missing from TW_FIELDS");
   CHECK_ERROR(tw::reduce_sum(top(io.x, 4, 8), 2), "there is no axis 2 in rank 2");
   CHECK_ERROR((void)tw::fragment(top(io.x, 4, 8)).rows(io.order(0), 2), "a slice of a fragment starts at a C++ integer");
   CHECK_ERROR(tw::copy(0, tw::fragment<tw::f32>(4, 8).rows(0, 2)), "a fragment is assigned whole");
@@ -98,4 +92,16 @@ TEST_CASE("a value or buffer that has left its scope cannot be used") {
   });
   CHECK(scalar.ends_with("carry it out in a tw::variable"));
   CHECK(program_error([](const Args&) { tw::shared<tw::f32>(8); }).ends_with("belongs inside tw::launch"));
+}
+
+TEST_CASE("an assignment between two fragments has its own line") {
+  check_error([](const Args&, std::string& expected) {
+    auto longer = tw::fragment<tw::f32>(4);
+    const auto shorter = tw::fragment<tw::f32>(2);
+    expected = here("tile shapes differ: the source is length 2"), longer = shorter;
+  });
+}
+
+TEST_CASE("a number that TW_FIELDS does not list is named") {
+  CHECK(block_error([](const Args&) { tw::print("n", tw::Number<tw::f32>()); }).ends_with("missing from TW_FIELDS"));
 }

@@ -14,7 +14,7 @@ inline constexpr double untouched = -77;
 
 // The inputs. They are small integers, so that sums and products are exact in any order.
 inline double x(int i, int j) { return (i * 7 + j * 3) % 11 - 5; }
-inline double a(int i, int j) { return (i * 5 + j * j) % 5 - (i + j) % 3 - 1; }
+inline double a(int i, int j) { return (i * i + 3 * i * j + j * j) % 41 % 5 - (i + j) % 3 - 1; }
 inline int order(int i) { return (i * 10 + 3) % rows; }
 
 using T = tw::Dynamic<"T", rows>;

@@ -34,7 +34,7 @@ struct Awkward {
     const auto staged = tw::workspace<E>("staged", {count, io.y.extent(Width{})});
     tw::launch(tw::tiles(io.y, c.block_T), 32, [&](tw::Index block) {
       const auto rows = tw::range(block * c.block_T, c.block_T);
-      tw::copy(io.restrict(rows, tw::all) * io.scale + tw::cast<E>(io.shift.expression()), staged(rows, tw::all));
+      tw::copy(io.restrict(rows, tw::all) * io.scale + tw::cast<E>(io.shift), staged(rows, tw::all));
     });
     tw::launch(tw::tiles(io.y, c.block_T), 32, [&](tw::Index block) {
       const auto rows = tw::range(block * c.block_T, c.block_T);

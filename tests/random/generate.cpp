@@ -14,7 +14,7 @@ void add_tensor(Case& made, const TensorPlan& plan, std::mt19937& random) {
     const bool dynamic = std::ssize(info.axes) < plan.dynamic;
     const std::string name = concat(info.name, "_", info.axes.size());
     made.kernel.extents.push_back({name, dynamic, length});
-    (dynamic ? made.problem.extents : made.problem.variant.extents)[name] = length;
+    (dynamic ? made.problem.dynamic_extents : made.problem.variant.extents)[name] = length;
     info.axes.push_back({name});
   }
   HostTensor values(plan.type, Shape(plan.shape.begin(), plan.shape.end()));

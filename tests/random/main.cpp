@@ -35,7 +35,7 @@ Recipe parse_recipe(const std::string& text) {
 int show(const Recipe& recipe) {
   const Case shown = generate(recipe);
   std::cout << name_of(shown.target.arch);
-  for (const auto& [name, length] : shown.problem.extents) std::cout << ' ' << name << '=' << length;
+  for (const auto& [name, length] : shown.problem.dynamic_extents) std::cout << ' ' << name << '=' << length;
   std::cout << '\n' << lowering::emit_mlir(*shown.program, {shown.target}, lowering::Dialect::Tile) << std::flush;
   const Verdict verdict = judge(shown, DeviceKind::Sim);
   std::cout << (verdict.kind == Verdict::Kind::Passed ? "passed" : verdict.message) << '\n';

@@ -9,6 +9,7 @@
 #include "runtime/compile/configure.h"
 #include "runtime/devices/staged_call.h"
 #include "tests/support/expect.h"
+#include "dsl/overloaded.h"
 
 namespace tw::testing {
 namespace {

@@ -5,6 +5,7 @@
 #include <array>
 #include <functional>
 #include <string>
+#include <optional>
 
 #include "tilewright/tensor.h"
 
@@ -100,7 +101,10 @@ template <Element T> class Number {
   Number(double fallback = 0) : fallback_([fallback](const Variant&) { return fallback; }) {}
   template <std::invocable<const Variant&> Function> Number(Function fallback) : fallback_(std::move(fallback)) {}
 
-  [[nodiscard]] Scalar<T> expression() const { return Scalar<T>(detail::FromValue{id_}); }
+  [[nodiscard]] Scalar<T> expression() const {
+    if (id_ == detail::none) throw Error(Error::Kind::BadInput, "a tw::Number is missing from TW_FIELDS");
+    return Scalar<T>(detail::FromValue{id_});
+  }
   operator Scalar<T>() const { return expression(); }
 
   void declare(const std::string& name, Kernel& kernel) const { kernel.scalars.push_back({name, T::dtype, fallback_}); }
@@ -114,14 +118,18 @@ template <Element T> class Number {
 /// An integer that the caller chooses and that is compiled in, such as a block size.
 class Option {
  public:
-  Option(int fallback) : value_(fallback) {}
-  [[nodiscard]] int value() const { return value_; }
+  Option(int fallback) : fallback_(fallback) {}
+  [[nodiscard]] int value(detail::Where where = detail::Where::current()) const {
+    if (!value_) throw Error(Error::Kind::BadInput, "this tw::Option is missing from TW_FIELDS", where);
+    return *value_;
+  }
 
-  void declare(const std::string& name, Kernel& kernel) const { kernel.extents.push_back({name, false, value_}); }
+  void declare(const std::string& name, Kernel& kernel) const { kernel.extents.push_back({name, false, fallback_}); }
   void bind(const std::string& name) { value_ = detail::option_argument(name); }
 
  private:
-  int value_;
+  int fallback_;
+  std::optional<int> value_;
 };
 
 }  // namespace tw

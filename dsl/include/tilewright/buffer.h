@@ -76,15 +76,18 @@ template <Element T, int Rank = 2> class Fragment : public View<Memory::Fragment
   ~Fragment() = default;
 
   // NOLINTBEGIN(misc-unconventional-assign-operator): these record a store.
-  void operator=(const Assigned& source) {
+  void operator=(const Assigned& source) & {
     detail::assign(this->region(), source.extents, source.emit, false, source.where);
   }
-  void operator=(const Fragment& source) { *this = Assigned(source, Where()); }
+  void operator=(const Fragment&) && = delete;  // Leaves `a = b` to the one above, which knows its line.
   // NOLINTEND(misc-unconventional-assign-operator)
   void operator+=(const Assigned& operand) { update(detail::ScalarOp::Add, operand); }
   void operator-=(const Assigned& operand) { update(detail::ScalarOp::Sub, operand); }
   void operator*=(const Assigned& operand) { update(detail::ScalarOp::Mul, operand); }
   void operator/=(const Assigned& operand) { update(detail::ScalarOp::Div, operand); }
+
+  /// A name for the same registers, which can be copied and kept.
+  [[nodiscard]] View<Memory::Fragment, T, Rank> view() const { return *this; }
 
   Fragment filled(const Operand auto& value, Where where = Where::current()) && {
     *this = Assigned(value, where);

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include <utility>
 
 /// Lists the members of a `Config` or an `Args`, inside the struct. Their names become the names on the command
 /// line, in tensor files and in exported C.
@@ -16,6 +17,9 @@
 namespace tw::detail {
 
 auto point_to(auto&... fields) { return boost::hana::make_tuple(&fields...); }
+
+template <class... Fields> constexpr std::size_t count_fields(const boost::hana::tuple<Fields...>*) { return sizeof...(Fields); }
+template <class Struct> inline constexpr std::size_t field_count = count_fields(static_cast<decltype(std::declval<Struct&>().tw_fields())*>(nullptr));
 
 std::vector<std::string> split_names(std::string_view list);
 

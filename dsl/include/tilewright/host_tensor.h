@@ -16,10 +16,15 @@ using Shape = std::vector<std::int64_t>;
 
 std::int64_t element_count(const Shape& shape);
 
+namespace detail {
+
 /// Row-major indexing, shared by the two tensor classes. Throws on a wrong rank or an index outside the shape.
 std::int64_t flat_index(const Shape& shape, std::initializer_list<std::int64_t> index);
 
-/// A dense row-major tensor in its own element type. Writing rounds to nearest even.
+}  // namespace detail
+
+/// A dense row-major tensor in its own element type. Writing rounds to nearest even. A position outside it, or a
+/// number that an integer type cannot hold, throws `Error`.
 class HostTensor {
  public:
   HostTensor() = default;
@@ -35,7 +40,7 @@ class HostTensor {
   [[nodiscard]] double get(std::int64_t flat) const;
   void set(std::int64_t flat, double value);
   double operator()(std::integral auto... index) const {
-    return get(flat_index(shape_, {static_cast<std::int64_t>(index)...}));
+    return get(detail::flat_index(shape_, {static_cast<std::int64_t>(index)...}));
   }
   /// The same elements under another shape.
   void reshape(Shape shape);
@@ -59,10 +64,10 @@ class ExactTensor {
   [[nodiscard]] std::span<const double> values() const { return values_; }
 
   double& operator()(std::integral auto... index) {
-    return values_[flat_index(shape_, {static_cast<std::int64_t>(index)...})];
+    return values_[detail::flat_index(shape_, {static_cast<std::int64_t>(index)...})];
   }
   double operator()(std::integral auto... index) const {
-    return values_[flat_index(shape_, {static_cast<std::int64_t>(index)...})];
+    return values_[detail::flat_index(shape_, {static_cast<std::int64_t>(index)...})];
   }
 
  private:

@@ -38,7 +38,7 @@ struct Variant {
 /// A variant, and what is chosen only at launch.
 struct Problem {
   Variant variant;
-  std::map<std::string, std::int64_t> extents;  ///< Dynamic extents.
+  std::map<std::string, std::int64_t> dynamic_extents;
   std::map<std::string, double> scalars;
 
   /// An extent of either kind, or an option.
@@ -69,7 +69,7 @@ struct TensorInfo {
 
 struct ScalarInfo {
   std::string name;
-  DType type = DType::F32;  ///< f32 or i32.
+  DType dtype = DType::F32;  ///< f32 or i32.
   std::function<double(const Variant&)> default_value;
 };
 

@@ -1,7 +1,7 @@
 // Arithmetic on scalars and, element by element, on tiles.
 //
 // f16 and bf16 operands are widened to f32, so a result is narrowed again with `cast`. A tile expression reads its
-// operands where a statement uses it, not where it is written: `tw::fragment(expression)` keeps a result.
+// tiles where a statement uses it, not where it is written: `tw::fragment(expression)` keeps a result.
 #pragma once
 
 #include "tilewright/detail/expression.h"
@@ -113,7 +113,7 @@ template <class A, class B>
 auto ceil_div(const A& a, const B& b) {
   return a / b + select(a % b != 0, 1, 0);
 }
-constexpr int round_up(int a, int multiple) { return ceil_div(a, multiple) * multiple; }
+constexpr int round_up(int a, int multiple, detail::Where where = detail::Where::current()) { return ceil_div(a, multiple, where) * multiple; }
 
 /// The rank-1 tile 0, 1, ..., length - 1.
 inline auto indices(int length) { return detail::Coordinates<1>(0, {length, 0}); }

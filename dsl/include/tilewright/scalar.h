@@ -66,7 +66,7 @@ template <Element T> struct LocatedScalar {
 
 }  // namespace detail
 
-/// A scalar that loops and branches can change. Each use reads its value at that point.
+/// A scalar that loops and branches can change. It is read where it is named, even in a tile expression.
 template <Element T> class Variable {
  public:
   using element = T;
@@ -76,10 +76,11 @@ template <Element T> class Variable {
   ~Variable() = default;
 
   // NOLINTBEGIN(misc-unconventional-assign-operator): these record a store.
-  void operator=(const detail::LocatedScalar<T>& next) { set(next.value, next.where); }
-  void operator=(const Variable& next) { set(next.get(), {}); }
+  void operator=(const detail::LocatedScalar<T>& next) & { set(next.value, next.where); }
+  void operator=(const Variable&) && = delete;  // Leaves `a = b` to the one above, which knows its line.
   // NOLINTEND(misc-unconventional-assign-operator)
   void operator+=(const detail::LocatedScalar<T>& step) {
+    static_assert(std::is_same_v<T, f32> || std::is_same_v<T, i32>, "this would narrow: assign a tw::cast");
     const detail::ValueId sum = detail::compute(detail::ScalarOp::Add, T::dtype, {get().id(), step.value.id()});
     set(Scalar<T>(detail::FromValue{sum}), step.where);
   }

@@ -30,24 +30,26 @@ inline Range range(Index begin, int size) { return {begin, size}; }
 /// The whole of a static axis.
 inline constexpr Range all;
 
+namespace detail {
+
 /// The tile at a place in a grid of tiles, whose shape the other side of a `copy` gives.
 template <Memory M, Element T, int Rank> struct TileAt {
-  detail::MemoryId tensor;
-  std::array<detail::ValueId, Rank> place;
+  MemoryId tensor;
+  std::array<ValueId, Rank> place;
 
-  [[nodiscard]] View<M, T, Rank> sized(detail::Extents extents, Location where) const {
-    std::vector<detail::Window> axes;
-    for (const int size : detail::known_shape(extents, Rank, where)) {
-      const Index index(detail::FromValue{place[axes.size()]});
+  [[nodiscard]] View<M, T, Rank> sized(Extents extents, Location where) const {
+    std::vector<Window> axes;
+    for (const int size : known_shape(extents, Rank, where)) {
+      const Index index(FromValue{place[axes.size()]});
       axes.push_back(range(index * size, size).window());
     }
-    return View<M, T, Rank>(detail::window(tensor, axes, where));
+    return View<M, T, Rank>(window(tensor, axes, where));
   }
 };
 
 /// Elements of a tensor to store to: one for scalar indices, and a scatter for index tiles.
 template <Element T, class Condition, class... Indices> struct Elements {
-  detail::MemoryId tensor;
+  MemoryId tensor;
   Condition condition;
   boost::hana::tuple<Indices...> indices;
 
@@ -57,6 +59,8 @@ template <Element T, class Condition, class... Indices> struct Elements {
     return Elements<T, std::remove_const_t<decltype(both)>, Indices...>{tensor, both, indices};
   }
 };
+
+}  // namespace detail
 
 /// A tensor of `Memory::Input`, which is read-only, or of `Memory::Global`.
 template <Memory M, Element T, int Rank> class Tensor {
@@ -97,7 +101,7 @@ template <Memory M, Element T, int Rank> class Tensor {
   [[nodiscard]] auto tile(const auto&... place) const {
     static_assert(sizeof...(place) == Rank && Rank <= 2,
                   "tile() takes an index for each axis of a rank-1 or -2 tensor");
-    return TileAt<M, T, Rank>{id_, {Index(place).id()...}};
+    return detail::TileAt<M, T, Rank>{id_, {Index(place).id()...}};
   }
 
   /// For `copy` and `atomic_add`: the elements at these indices.
@@ -105,7 +109,7 @@ template <Memory M, Element T, int Rank> class Tensor {
     static_assert(M == Memory::Global, "an input is read-only: declare it tw::Out or tw::InOut");
     static_assert(sizeof...(Xs) == Rank, "a tensor takes one index for each of its axes");
     static_assert((std::is_same_v<detail::ElementOf<Xs>, i32> && ...), "indices are i32");
-    return Elements<T, Bool, detail::Node<Xs>...>{id_, true,
+    return detail::Elements<T, Bool, detail::Node<Xs>...>{id_, true,
                                                   boost::hana::tuple<detail::Node<Xs>...>(detail::node(indices)...)};
   }
 
@@ -129,12 +133,13 @@ template <Memory M, Element T, int Rank> class Tensor {
 };
 
 /// A tensor that carries values from one launch of a program to a later one. It starts uninitialised.
-template <Element T, int Rank>
-Tensor<Memory::Global, T, Rank> workspace(const std::string& name, const Index (&extents)[Rank],  // NOLINT(*-c-arrays)
+template <Element T, int Rank> using Workspace = Tensor<Memory::Global, T, Rank>;
+
+template <Element T, int Rank> Workspace<T, Rank> workspace(const std::string& name, const Index (&extents)[Rank],  // NOLINT(*-c-arrays)
                                           detail::Where where = detail::Where::current()) {
   detail::Values ids;
   for (const Index& extent : extents) ids.push_back(extent.id());
-  return Tensor<Memory::Global, T, Rank>(detail::workspace(name, T::dtype, ids, where));
+  return Workspace<T, Rank>(detail::workspace(name, T::dtype, ids, where));
 }
 
 }  // namespace tw

@@ -70,7 +70,7 @@ void copy(const Operand auto& source, const auto& destination, detail::Where whe
   detail::store_to(source, destination, false, where);
 }
 template <Memory M, Element T, int Rank>
-void copy(const TileAt<M, T, Rank>& source, const Expression auto& destination,
+void copy(const detail::TileAt<M, T, Rank>& source, const Expression auto& destination,
           detail::Where where = detail::Where::current()) {
   copy(source.sized(destination.extents(where), where), destination, where);
 }

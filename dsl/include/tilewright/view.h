@@ -21,7 +21,9 @@ template <Memory M, Element T, int Rank> class View : public detail::TileNode<Vi
   View& operator=(const View&) = delete;  // To write to a view, use tw::copy.
   ~View() = default;
 
-  [[nodiscard]] int extent(int axis) const { return region_.tile_shape().at(axis); }
+  [[nodiscard]] int extent(int axis, detail::Where where = detail::Where::current()) const {
+    return region_.tile_shape()[detail::checked_axis(axis, Rank, where)];
+  }
 
   /// `size` positions from `begin` on one axis. In a fragment, `begin` must be a C++ integer.
   [[nodiscard]] View slice(int axis, Index begin, int size, detail::Where where = detail::Where::current()) const {

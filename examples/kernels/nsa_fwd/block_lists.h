@@ -12,9 +12,9 @@ inline constexpr float infinity = std::numeric_limits<float>::infinity();
 
 /// Each tile's list is a row of these. Lists are padded to whole trips with block 0, which no token then reads.
 struct Unions {
-  tw::Tensor<tw::Memory::Global, tw::i32, 1> lengths;
-  tw::Tensor<tw::Memory::Global, tw::i32, 2> blocks;  ///< In rising order.
-  tw::Tensor<tw::Memory::Global, tw::f32, 3>
+  tw::Workspace<tw::i32, 1> lengths;
+  tw::Workspace<tw::i32, 2> blocks;  ///< In rising order.
+  tw::Workspace<tw::f32, 3>
       biases;  ///< For each block and token: log2 of how often it names the block.
 };
 

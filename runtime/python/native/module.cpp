@@ -70,7 +70,7 @@ Object describe(const HeldKernel& held) {
   return tuple(capsule(held), kernel.name, kernel.summary,
                list(kernel.extents, [](const ExtentInfo& it) { return tuple(it.name, it.dynamic, it.example); }),
                list(kernel.tensors, describe_tensor),
-               list(kernel.scalars, [](const ScalarInfo& it) { return tuple(it.name, is_float(it.type)); }),
+               list(kernel.scalars, [](const ScalarInfo& it) { return tuple(it.name, is_float(it.dtype)); }),
                list(kernel.parameters, [](std::string_view name) { return name; }), list(kernel.types, describe_types));
 }
 
