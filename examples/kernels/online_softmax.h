@@ -3,10 +3,17 @@
 
 #include <numbers>
 #include <vector>
+#include <algorithm>
 
 #include "tilewright/tilewright.h"
 
 namespace kernels {
+
+/// Whether `blocks` on a multiprocessor can each hold the output, the scores and the weights, with room for the rest.
+inline bool softmax_fits_registers(int rows, int keys, int width, int threads, int blocks) {
+  const int floats = rows * (width + keys * 5 / 4) / threads;
+  return floats + 32 <= std::min(232, (65536 / blocks - 4096) / threads);
+}
 
 template <tw::Element T> class OnlineSoftmax {
  public:

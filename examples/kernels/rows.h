@@ -39,7 +39,9 @@ struct RowPlan {
         tiles(tw::ceil_div(count, cfg.block_T)),
         parts(cfg.blocks == 0
                   ? 1
-                  : (staying || cfg.stages > 1 ? tw::min(tiles, tw::multiprocessors() * cfg.blocks) : tiles)) {}
+                  : (staying || cfg.stages > 1 ? tw::min(tiles, tw::multiprocessors() * cfg.blocks) : tiles)) {
+    tw::refuse_unless(cfg.blocks >= 0, "blocks must not be negative");
+  }
 
   [[nodiscard]] bool holds_rows() const { return width <= widest_held; }
   [[nodiscard]] int columns() const { return holds_rows() ? width : slice; }

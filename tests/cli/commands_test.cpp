@@ -9,6 +9,7 @@
 #include "tests/support/environment.h"
 #include "tests/support/expect.h"
 #include "tilewright/safetensors.h"
+#include "dsl/text.h"
 
 namespace fs = std::filesystem;
 using support::expect_contains;
@@ -147,11 +148,15 @@ TEST_CASE("bad usage is refused") {
   expect_refusal("run gemm --outputs out", {"--inputs is required"});
 }
 
-TEST_CASE("no value of a parameter crashes the compiler") {
+TEST_CASE("any value of a parameter or a static extent is refused or right") {
   for (const tw::Kernel& kernel : kernels::shipped()) {
-    for (const std::string& parameter : kernel.parameters) {
-      for (const char* value : {"0", "-1", "1048576"}) {
-        const std::string line = "compile " + kernel.name + " --emit thread --set " + parameter + "=" + value;
+    std::vector<std::string> names = kernel.parameters;
+    for (const tw::ExtentInfo& extent : kernel.extents) {
+      if (!extent.dynamic) names.push_back(extent.name);
+    }
+    for (const std::string& name : names) {
+      for (const int value : {0, -1, -128, 1 << 20}) {
+        const std::string line = tw::concat(value > 0 ? "compile --emit thread " : "check ", kernel.name, " --set ", name, "=", value);
         const Finished finished = run_command(line + " --device sim");
         CHECK_MESSAGE((finished.status == 0 || finished.status == 2), line, ": ", finished.errors);
       }

@@ -89,8 +89,7 @@ struct Attention {
         .require("only wide heads need so few keys", [=](const Config& c) { return c.block_S > 32 || width > 128; })
         .require("too few registers",
                  [=](const Config& c) {
-                   const int floats = c.block_T * (width + c.block_S * 5 / 4) / c.threads;
-                   return floats + 32 <= std::min(232, (65536 / c.blocks - 4096) / c.threads);
+                   return kernels::softmax_fits_registers(c.block_T, c.block_S, width, c.threads, c.blocks);
                  })
         .require("too little shared memory", [=](const Config& c) {
           return (c.block_T + std::max(c.stages, 2) * c.block_S) * width * 2 * c.blocks < target.shared_bytes;

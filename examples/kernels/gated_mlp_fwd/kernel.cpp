@@ -27,6 +27,7 @@ struct GatedMlpForward {
 
   template <tw::Element T> static void define(Args<T> io, Config cfg) {
     tw::require(io.w_up.extent(H{}) % 8 == 0 && io.w_up.extent(I{}) % 8 == 0, "H and I must be multiples of 8");
+    tw::refuse_unless(cfg.block_N > 0 && cfg.splits > 0, "block_N and splits must be positive");
     const auto hidden = tw::workspace<T>("hidden", {io.x.extent(Tokens{}), io.w_up.extent(I{})});
 
     tw::launch(scheduled(tw::tiles(hidden, cfg.block_T, cfg.block_I), cfg), cfg.threads, [&](tw::Index t, tw::Index i) {

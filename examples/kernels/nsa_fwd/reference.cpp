@@ -24,9 +24,7 @@ int64_t earlier_keys(const auto& args) {
 void attend(const Matrix& q, const Matrix& k, const Matrix& v, double scale, const Matrix& o, std::span<double> lse) {
   const Matrix scores = q * k.transposed();
   for (int64_t i = 0; i < q.rows(); ++i) {
-    double highest = -std::numeric_limits<double>::infinity();
-    for (int64_t j = 0; j < k.rows(); ++j) highest = std::max(highest, scale * scores(i, j));
-    lse[i] = highest + std::log(sum(k.rows(), [&](int64_t j) { return std::exp(scale * scores(i, j) - highest); }));
+    lse[i] = log_sum_exp(k.rows(), [&](int64_t j) { return scale * scores(i, j); });
   }
   scores.fill([&](int64_t i, int64_t j) { return std::exp(scale * scores(i, j) - lse[i]); });
   o.add_product(scores, v);

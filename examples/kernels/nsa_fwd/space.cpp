@@ -2,29 +2,31 @@
 #include <numeric>
 
 #include "kernels/nsa_fwd/arguments.h"
+#include "kernels/online_softmax.h"
 
 namespace kernels::nsa {
 namespace {
 
 int group_of(const tw::Variant& variant) { return std::max(variant["HQ"] / variant["H"], 1); }
 
+/// The kernel rejects a size outside these bounds, but only once it has a configuration.
+int block_size_of(const tw::Variant& variant) { return std::clamp(variant["block_size"], 16, 128); }
+
 bool fits(const Config& cfg, const tw::Variant& variant, const tw::Target& target) {
-  const int rows = cfg.block_T * group_of(variant) + std::max(cfg.stages, 1) * cfg.block_S * variant["block_size"];
+  const int rows = cfg.block_T * group_of(variant) + std::max(cfg.stages, 1) * cfg.block_S * block_size_of(variant);
   return (rows * (variant["K"] + variant["V"]) * 2 + 2048 + 1024 * cfg.stages) * cfg.blocks <= target.shared_bytes;
 }
 
-/// The output, the scores and the weights, with room for the rest.
 bool has_registers(const Config& cfg, const tw::Variant& variant) {
-  const int keys = cfg.block_S * variant["block_size"];
-  const int floats = cfg.block_T * group_of(variant) * (variant["V"] + keys * 5 / 4) / cfg.threads;
-  return floats + 32 <= std::min(232, (65536 / cfg.blocks - 4096) / cfg.threads);
+  const int keys = cfg.block_S * block_size_of(variant);
+  return softmax_fits_registers(cfg.block_T * group_of(variant), keys, variant["V"], cfg.threads, cfg.blocks);
 }
 
 }  // namespace
 
 Config defaults(const tw::Variant& variant, const tw::Target& target) {
   const int group = group_of(variant);
-  const int per_trip = std::max(64 / variant["block_size"], 1);
+  const int per_trip = std::max(64 / block_size_of(variant), 1);
   // Several small blocks on a multiprocessor overlap one's softmax with another's products.
   Config cfg;
   for (const int rows : {64, 16}) {
@@ -56,7 +58,7 @@ tw::Space<Config> space(const tw::Variant& variant, const tw::Target& target) {
                  return cfg.threads == 32 ? cfg.blocks != 2 : warps <= 16 && (warps >= 8 || cfg.stages <= 2);
                })
       .require("a trip should hold at most 128 keys",
-               [=](const Config& cfg) { return cfg.block_S * variant["block_size"] <= 128; })
+               [=](const Config& cfg) { return cfg.block_S * block_size_of(variant) <= 128; })
       .require("too few registers", [=](const Config& cfg) { return has_registers(cfg, variant); })
       .require("too little shared memory", [=](const Config& cfg) { return fits(cfg, variant, target); });
 }
