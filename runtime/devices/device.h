@@ -55,7 +55,7 @@ class Device {
 
 /// Throws `Error` where the GPU that is asked for is missing, or cannot run the architecture.
 std::unique_ptr<Device> open_device(const DeviceOptions& options);
-std::unique_ptr<Device> open_simulator(const Target& target, const sim::Options& options = {});
+std::unique_ptr<Device> open_simulator(const Target& target);
 std::unique_ptr<Device> open_gpu(const driver::Gpu& gpu, const Target& target);
 
 /// Loads code that is already compiled. `Compiled::ptx` may also hold a cubin.

@@ -9,28 +9,25 @@ namespace {
 
 class SimulatedExecutable final : public Executable {
  public:
-  SimulatedExecutable(lowering::Lowered lowered, const sim::Options& options)
-      : lowered_(std::move(lowered)), options_(options) {}
+  explicit SimulatedExecutable(lowering::Lowered lowered) : lowered_(std::move(lowered)) {}
 
   [[nodiscard]] const plan::Plan& plan() const override { return lowered_.plan; }
   sim::Statistics launch(const BoundPlan& bound, void*) const override {
-    return sim::simulate(lowered_, bound, options_);
+    return sim::simulate(lowered_, bound);
   }
 
  private:
   lowering::Lowered lowered_;
-  sim::Options options_;
 };
 
 class SimulatedDevice final : public Device {
  public:
-  SimulatedDevice(const Target& target, const sim::Options& options)
-      : info_{.kind = DeviceKind::Sim, .target = target, .multiprocessors = sim::multiprocessors}, options_(options) {}
+  explicit SimulatedDevice(const Target& target) : info_{.kind = DeviceKind::Sim, .target = target, .multiprocessors = sim::multiprocessors} {}
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
   [[nodiscard]] std::unique_ptr<Executable> load(const ir::Program& program) const override {
-    return std::make_unique<SimulatedExecutable>(lowering::lower(program, {.target = info_.target}), options_);
+    return std::make_unique<SimulatedExecutable>(lowering::lower(program, {.target = info_.target}));
   }
 
   [[nodiscard]] Memory allocate(std::size_t bytes) const override {
@@ -48,13 +45,12 @@ class SimulatedDevice final : public Device {
 
  private:
   DeviceInfo info_;
-  sim::Options options_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> open_simulator(const Target& target, const sim::Options& options) {
-  return std::make_unique<SimulatedDevice>(target, options);
+std::unique_ptr<Device> open_simulator(const Target& target) {
+  return std::make_unique<SimulatedDevice>(target);
 }
 
 }  // namespace tw::runtime

@@ -133,7 +133,6 @@ std::int32_t saturated(float value) {
     case AluOp::Sub: return each([](float a, float b) { return a - b; });
     case AluOp::Mul: return each([](float a, float b) { return a * b; });
     case AluOp::Div: return each([](float a, float b) { return a / b; });
-    case AluOp::Rem: return each([](float a, float b) { return std::fmod(a, b); });
     case AluOp::Min: return each([](float a, float b) { return std::fmin(a, b); });
     case AluOp::Max: return each([](float a, float b) { return std::fmax(a, b); });
     case AluOp::Equal: return each([](float a, float b) { return a == b; });

@@ -40,11 +40,11 @@ Cluster::Cluster(Launch& launch)
     : launch(launch), entries{launch.planned.cluster * launch.planned.threads / warp_size} {
   const Program& program = launch.program;
   for (int rank = 0; rank < launch.planned.cluster; ++rank) {
-    blocks.push_back({SharedMemory(*program.function, launch.planned.shared_bytes, launch.options.check)});
+    blocks.push_back({SharedMemory(*program.function, launch.planned.shared_bytes)});
     for (int index = 0; index < launch.planned.threads / warp_size; ++index) {
       const int id = static_cast<int>(warps.size());
       warps.push_back(
-          {rank, index, id, Registers(program), Knowledge(entries, id), WgmmaRegisters(program, launch.options.check)});
+          {rank, index, id, Registers(program), Knowledge(entries, id), WgmmaRegisters(program)});
     }
   }
 }
@@ -128,7 +128,7 @@ void Cluster::require_finished(int rank) {
     reporter.fail(step.first.line, concat("divergence in a warpgroup: ", reporter.describe(step.first),
                                           " runs an instruction that only ", step.warps, " of the 4 warps reach"));
   }
-  if (!launch.options.check || block.obligations.empty()) return;
+  if (block.obligations.empty()) return;
   Clock at_exit;
   for (Warp& warp : warps) {
     if (warp.rank == rank) warp.knowledge.release(all_lanes, at_exit);

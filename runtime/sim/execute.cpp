@@ -64,7 +64,7 @@ void Execution::require_hopper() const {
 }
 
 void Execution::require_previous_launch() const {
-  if (!launch.options.check || !launch.planned.overlaps_previous) return;
+  if (!launch.planned.overlaps_previous) return;
   if (warp.knowledge.knows({cluster.entries.previous_launch(), 1}, active)) return;
   fail("race with the previous launch", "touches global memory before griddepcontrol.wait");
 }
@@ -102,7 +102,7 @@ Mbarrier& Execution::mbarrier(std::uint32_t address, std::uint32_t rank, LaneMas
 }
 
 void Execution::count_shared(const Words& addresses, LaneMask lanes, int bytes) const {
-  if (!launch.options.check || lanes == 0) return;
+  if (lanes == 0) return;
   LineTraffic& traffic = launch.traffic.at(instruction.line + 1);
   ++traffic.shared_accesses;
   traffic.bank_conflicts += bank_conflicts(addresses, lanes, bytes);

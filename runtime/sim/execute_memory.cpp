@@ -29,14 +29,12 @@ Pointers touch_global(const Execution& run, Access access, int tensor, const cod
     access.party.lanes = access.stamp.lanes = only(lane);
     pointers[lane] = run.launch.global.touch(access, tensor, addresses[lane] + address.offset, bytes);
   }
-  if (run.launch.options.check) {
-    // Sectors count from the tensor's start, as a GPU's allocations are aligned and the host's may not be.
-    const std::uint64_t shift = address.offset - run.launch.bound.tensors[tensor].address;
-    for (std::uint64_t& each : addresses) each += shift;
-    LineTraffic& traffic = run.launch.traffic.at(run.instruction.line + 1);
-    ++traffic.global_accesses;
-    traffic.uncoalesced_sectors += uncoalesced_sectors(addresses, lanes, bytes);
-  }
+  // Sectors count from the tensor's start, as a GPU's allocations are aligned and the host's may not be.
+  const std::uint64_t shift = address.offset - run.launch.bound.tensors[tensor].address;
+  for (std::uint64_t& each : addresses) each += shift;
+  LineTraffic& traffic = run.launch.traffic.at(run.instruction.line + 1);
+  ++traffic.global_accesses;
+  traffic.uncoalesced_sectors += uncoalesced_sectors(addresses, lanes, bytes);
   return pointers;
 }
 

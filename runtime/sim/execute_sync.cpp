@@ -16,7 +16,7 @@ void meet(const Execution& run, Rendezvous& barrier, int threads) {
   if (barrier.threads != threads) {
     run.fail("barrier mismatch", concat("waits for ", threads, " threads where others wait for ", barrier.threads));
   }
-  if (run.launch.options.check && !knowledge.knows({barrier.entry, barrier.generation}, 1)) {
+  if (!knowledge.knows({barrier.entry, barrier.generation}, 1)) {
     run.fail("barrier mismatch",
              concat("shares a barrier for ", threads, " threads with more than that, so timing decides who meets"));
   }
@@ -149,7 +149,7 @@ void execute(const Execution& run, const code::MbarrierInit& op) {
     run.block.shared.write(access, address, mbarrier_bytes, code::none);
     const std::string name = concat("the mbarrier at byte ", address - shared_base, " in block ", access.party.block);
     run.block.mbarriers.insert_or_assign(address, Mbarrier(run.launch.reporter, name, run.cluster.new_barrier_entry(),
-                                                           op.count, access, run.launch.options.check));
+                                                           op.count, access));
   }
 }
 

@@ -14,11 +14,11 @@ bool overwrites(Action action) { return action == Action::Store || action == Act
 
 }  // namespace
 
-GlobalMemory::GlobalMemory(const plan::Plan& plan, const runtime::BoundPlan& bound, bool check) {
+GlobalMemory::GlobalMemory(const plan::Plan& plan, const runtime::BoundPlan& bound) {
   for (std::size_t i = 0; i < plan.tensors.size(); ++i) {
     Tensor& tensor = tensors_.emplace_back(describe(plan.tensors[i], bound.tensors.at(i)));
     const bool is_input = !tensor.declared->in_workspace && tensor.declared->access == tw::Access::In;
-    if (check && !is_input) tensor.pages.resize(tensor.span / tensor.element_bytes / page_cells + 1);
+    if (!is_input) tensor.pages.resize(tensor.span / tensor.element_bytes / page_cells + 1);
   }
 }
 

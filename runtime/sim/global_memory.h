@@ -15,7 +15,7 @@ namespace tw::sim {
 
 class GlobalMemory {
  public:
-  GlobalMemory(const plan::Plan& plan, const runtime::BoundPlan& bound, bool check);
+  GlobalMemory(const plan::Plan& plan, const runtime::BoundPlan& bound);
 
   /// Earlier launches are over.
   void begin_launch(const Reporter& reporter);

@@ -11,12 +11,11 @@ constexpr int largest_count = (1 << 20) - 1;
 
 }  // namespace
 
-Mbarrier::Mbarrier(const Reporter& reporter, std::string name, int entry, int count, const Access& init, bool check)
+Mbarrier::Mbarrier(const Reporter& reporter, std::string name, int entry, int count, const Access& init)
     : reporter_(&reporter),
       name_(std::move(name)),
       entry_(entry),
       count_(count),
-      check_(check),
       initialiser_(init.party),
       initialised_(init.stamp),
       pending_(count) {
@@ -45,7 +44,6 @@ void Mbarrier::require_set_up(const Access& user, bool afar) const {
 }
 
 void Mbarrier::admit(const Access& user, bool afar) const {
-  if (!check_) return;
   require_set_up(user, afar);
   if (user.follows({entry_, phases_})) return;
   reporter_->fail(user.party.line,
@@ -64,7 +62,7 @@ void Mbarrier::arrive(const Party& party, int arrivals) {
 
 void Mbarrier::expect_bytes(const Access& user, int bytes) {
   const Party& party = user.party;
-  if (check_) announcers_.push_back({party, user.stamp});
+  announcers_.push_back({party, user.stamp});
   expected_ += bytes;
   if (bytes < 0 || expected_ > largest_count) {
     reporter_->fail(party.line, concat("wrong mbarrier byte count: ", reporter_->describe(party), " makes ", name_,
@@ -102,19 +100,17 @@ void Mbarrier::complete_if_due(const Party& party) {
 }
 
 const Clock* Mbarrier::try_wait(const Access& waiter, std::uint32_t parity) {
-  if (check_) {
-    require_set_up(waiter, false);
-    // The wait can pass as soon as the barrier shows its parity, counting from what the waiter knows.
-    const Time known = waiter.knowledge->latest(entry_, waiter.party.lanes);
-    const Time awaited = known % 2 == parity ? known + 1 : known;
-    if (phases_ > awaited) {
-      reporter_->fail(waiter.party.line, concat("wrong mbarrier phase: ", reporter_->describe(waiter.party),
-                                                " waits for parity ", parity, " of ", name_, ", which passes after ",
-                                                awaited, " phases, but ", phases_, " can be over by then"));
-    }
+  require_set_up(waiter, false);
+  // The wait can pass as soon as the barrier shows its parity, counting from what the waiter knows.
+  const Time known = waiter.knowledge->latest(entry_, waiter.party.lanes);
+  const Time awaited = known % 2 == parity ? known + 1 : known;
+  if (phases_ > awaited) {
+    reporter_->fail(waiter.party.line, concat("wrong mbarrier phase: ", reporter_->describe(waiter.party),
+                                              " waits for parity ", parity, " of ", name_, ", which passes after ",
+                                              awaited, " phases, but ", phases_, " can be over by then"));
   }
   if (phases_ % 2 == parity) return nullptr;
-  if (check_) waiters_.push_back({waiter.party, waiter.knowledge->progress()});
+  waiters_.push_back({waiter.party, waiter.knowledge->progress()});
   return &released_;
 }
 

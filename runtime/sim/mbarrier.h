@@ -17,7 +17,7 @@ namespace tw::sim {
 class Mbarrier {
  public:
   /// `entry` is the clock entry that counts its phases.
-  Mbarrier(const Reporter& reporter, std::string name, int entry, int count, const Access& init, bool check);
+  Mbarrier(const Reporter& reporter, std::string name, int entry, int count, const Access& init);
 
   /// The thread that set it up has run a fence, which TMA and other blocks need before they can use it.
   void note_fence(const Access& fence);
@@ -54,7 +54,6 @@ class Mbarrier {
   std::string name_;
   int entry_;
   int count_;
-  bool check_;
   Party initialiser_;
   Stamp initialised_;
   Stamp fenced_;  ///< Its time is 0 until the fence.

@@ -30,11 +30,11 @@ std::string_view remedy(Action earlier) {
 
 }  // namespace
 
-SharedMemory::SharedMemory(const code::Function& function, int bytes, bool check)
+SharedMemory::SharedMemory(const code::Function& function, int bytes)
     : function_(&function),
       reporter_(function),
       bytes_(bytes),
-      chunks_(check ? (bytes + chunk_bytes - 1) / chunk_bytes : 0) {}
+      chunks_((bytes + chunk_bytes - 1) / chunk_bytes) {}
 
 void SharedMemory::reset() {
   std::ranges::fill(bytes_, std::byte{0xff});  // A NaN in every float type.
@@ -46,13 +46,13 @@ void SharedMemory::reset() {
 
 std::byte* SharedMemory::read(const Access& access, std::uint32_t address, int bytes, int buffer) {
   const int offset = locate(access, address, bytes, buffer);
-  if (!chunks_.empty()) note_read(access, offset, bytes, buffer);
+  note_read(access, offset, bytes, buffer);
   return &bytes_[offset];
 }
 
 std::byte* SharedMemory::write(const Access& access, std::uint32_t address, int bytes, int buffer) {
   const int offset = locate(access, address, bytes, buffer);
-  if (!chunks_.empty()) note_write(access, offset, bytes, buffer);
+  note_write(access, offset, bytes, buffer);
   return &bytes_[offset];
 }
 

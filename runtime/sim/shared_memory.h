@@ -21,7 +21,7 @@ constexpr std::uint32_t swizzled(std::uint32_t address, std::uint32_t span) {
 /// Accesses are of 2 to 16 bytes. `buffer` is the one that the instruction means, or `code::none`.
 class SharedMemory {
  public:
-  SharedMemory(const code::Function& function, int bytes, bool check);
+  SharedMemory(const code::Function& function, int bytes);
   /// For a new block: nothing is set.
   void reset();
 
@@ -52,7 +52,7 @@ class SharedMemory {
   const code::Function* function_;
   Reporter reporter_;
   std::vector<std::byte> bytes_;
-  std::vector<Chunk> chunks_;  ///< Empty without the checks.
+  std::vector<Chunk> chunks_;
 };
 
 }  // namespace tw::sim

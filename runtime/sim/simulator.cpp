@@ -48,7 +48,7 @@ void add_traffic(const Launch& launch, std::vector<LineTraffic>& totals) {
 
 Statistics simulate(const lowering::Lowered& lowered, const runtime::BoundPlan& bound, const Options& options) {
   Statistics statistics;
-  GlobalMemory global(lowered.plan, bound, options.check);
+  GlobalMemory global(lowered.plan, bound);
   for (std::size_t i = 0; i < lowered.plan.launches.size(); ++i) {
     if (bound.launches.at(i).blocks <= 0) continue;
     const code::Function& function = lowered.functions.at(i);
@@ -70,7 +70,7 @@ Statistics simulate(const lowering::Lowered& lowered, const runtime::BoundPlan& 
     }
     add_traffic(launch, statistics.traffic);
   }
-  if (options.check && options.require_outputs_written) global.require_outputs_written();
+  global.require_outputs_written();
   return statistics;
 }
 

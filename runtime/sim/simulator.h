@@ -15,8 +15,6 @@ namespace tw::sim {
 inline constexpr int multiprocessors = 4;
 
 struct Options {
-  bool check = true;                      ///< Look for races and unset memory. Bounds and deadlock are always checked.
-  bool require_outputs_written = true;    ///< With `check`: every element of an `Out` tensor must be stored.
   std::int64_t step_limit = 200'000'000;  ///< Warp instructions in one block. wgmma and TMA count by their size.
   std::ostream* print_to = nullptr;       ///< Where kernels print; standard output if null.
 };
@@ -32,7 +30,7 @@ struct LineTraffic {
 
 struct Statistics {
   std::int64_t steps = 0;
-  std::vector<LineTraffic> traffic;  ///< Filled with `check`.
+  std::vector<LineTraffic> traffic;
 };
 
 /// Runs every launch in order. The first fault throws `Error` of kind `Failure`, with the user's file and line,

@@ -6,8 +6,8 @@
 
 namespace tw::sim {
 
-WgmmaRegisters::WgmmaRegisters(const Program& program, bool check)
-    : reporter_(*program.function), states_(check && program.has_wgmma ? program.slots.size() : 0) {}
+WgmmaRegisters::WgmmaRegisters(const Program& program)
+    : reporter_(*program.function), states_(program.has_wgmma ? program.slots.size() : 0) {}
 
 void WgmmaRegisters::reset() {
   std::ranges::fill(states_, State{});

@@ -12,8 +12,7 @@ namespace tw::sim {
 
 class WgmmaRegisters {
  public:
-  /// Without `check` it only counts instructions and groups.
-  WgmmaRegisters(const Program& program, bool check);
+  WgmmaRegisters(const Program& program);
   void reset();
 
   void fence();

@@ -59,6 +59,7 @@ Verdict judge(const Case& tested, DeviceKind kind) {
 
 Verdict judge_apart(const Case& tested) {
   constexpr unsigned seconds_allowed = 120;
+  constexpr int first_status = 100;  // Clear of those with which a sanitizer ends a process.
   std::array<int, 2> ends{};
   const pid_t child = pipe(ends.data()) == 0 ? fork() : -1;
   if (child < 0) throw Error(Error::Kind::Failure, "cannot start a child process");
@@ -66,7 +67,7 @@ Verdict judge_apart(const Case& tested) {
     alarm(seconds_allowed);
     const Verdict verdict = judge(tested, DeviceKind::Sim);
     const bool sent = write(ends[1], verdict.message.data(), verdict.message.size()) >= 0;
-    _exit(static_cast<int>(sent ? verdict.kind : Verdict::Kind::Failed));
+    _exit(first_status + static_cast<int>(sent ? verdict.kind : Verdict::Kind::Failed));
   }
   close(ends[1]);
   std::string message;
@@ -76,7 +77,9 @@ Verdict judge_apart(const Case& tested) {
   int status = 0;
   waitpid(child, &status, 0);
   if (WIFSIGNALED(status)) return {Verdict::Kind::Failed, strsignal(WTERMSIG(status))};
-  return {static_cast<Verdict::Kind>(std::min(WEXITSTATUS(status), static_cast<int>(Verdict::Kind::Failed))), message};
+  const int kind = WEXITSTATUS(status) - first_status;
+  if (kind >= 0 && kind <= static_cast<int>(Verdict::Kind::Failed)) return {static_cast<Verdict::Kind>(kind), message};
+  return {Verdict::Kind::Failed, "exit status " + std::to_string(WEXITSTATUS(status))};
 }
 
 Recipe shrink(Recipe recipe, const std::string& symptom, const std::function<Verdict(const Case&)>& judge) {

@@ -36,7 +36,6 @@ TEST_CASE("a race names the buffer and both parties with their lines") {
   CHECK(a.fault() == concat(load, ": race on byte 0 of shared buffer `tile`: the load by thread 32 of block 0 at ",
                             load, " follows the store by thread 0 of block 0 at ", __FILE__, ":", line + 1,
                             ", with no barrier between them"));
-  CHECK(a.fault({.check = false}).empty());
 }
 
 TEST_CASE("shared memory races are found whichever warp runs first") {
