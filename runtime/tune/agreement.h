@@ -13,7 +13,7 @@ struct Agreement {
   bool nan_in_both = false;  ///< Whether that is allowed, as a caller's own inputs may give NaN.
 };
 
-/// "differs by 0.3 from element 4096 on"; empty where they agree.
+/// "differs by 0.3 in elements 4096 to 8191"; empty where they agree.
 std::string disagreement(const runtime::Device& device, const TensorType& type, const std::byte* actual,
                          const std::byte* expected, Agreement allowed);
 

@@ -67,10 +67,11 @@ Expansion expand(const Kernel& kernel, const Request& request) {
       expansion.requests = std::move(product);
     }
   }
-  for (Request& one : expansion.requests) {
-    for (const auto& [name, leader] : followers) {
-      one.values[name] = one.values.contains(leader) ? one.values.at(leader) : leader;
+  for (auto [name, leader] : followers) {
+    for (std::size_t steps = 0; followers.contains(leader); leader = followers.at(leader)) {
+      if (++steps > followers.size()) runtime::bad_input(name, "=", followers.at(name), ": the names go in a circle");
     }
+    for (Request& one : expansion.requests) one.values[name] = one.values.contains(leader) ? one.values.at(leader) : leader;
   }
   return expansion;
 }

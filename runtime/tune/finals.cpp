@@ -63,6 +63,15 @@ bool Trials::call_witness(std::optional<std::size_t> except) {
   return false;
 }
 
+// A short sweep may have timed only two.
+bool Trials::call_second_witness(std::size_t except) {
+  for (std::size_t next = 0; !call_witness(except); screen(next)) {
+    while (next < trials_.size() && tried(next)) ++next;
+    if (next == trials_.size()) return false;
+  }
+  return true;
+}
+
 std::string Trials::difference_from_witness(std::size_t index) {
   std::string difference = "could not be compared";
   const std::scoped_lock turn(session_.gpu.turn);  // No other case may lose the worker between the two runs.
@@ -82,9 +91,16 @@ bool Trials::passes_full_size(std::size_t index) {
   std::size_t against = *witness_;
   const std::string difference = difference_from_witness(index);
   if (difference.empty()) return true;
-  // Either of the two may be wrong, so a second witness decides.
-  if (has_time(trials_[index].outcome) && call_witness(index) && difference_from_witness(index).empty()) {
-    std::swap(loser, against);
+  if (!has_time(trials_[index].outcome)) return false;
+  if (!has_time(trials_[against].outcome)) return passes_full_size(index);  // The witness itself hung or faulted.
+  if (against != index) {
+    // Either of the two may be wrong, so a second witness decides.
+    if (!call_second_witness(index)) {
+      throw BenchFailure(concat(runtime::describe(case_.space[index]), " and ", runtime::describe(case_.space[against]),
+                                " disagree at full size (", difference, "), and no third configuration can decide"));
+    }
+    if (difference_from_witness(index).empty()) std::swap(loser, against);
+    if (!has_time(trials_[*witness_].outcome)) return passes_full_size(index);
   }
   if (has_time(trials_[loser].outcome)) {
     reject(loser, Outcome::Wrong,

@@ -6,6 +6,7 @@
 #include "runtime/check/sample.h"
 #include "runtime/launch/describe.h"
 #include "tilewright/error.h"
+#include "runtime/tune/dense.h"
 
 namespace tw::tuning {
 namespace {

@@ -104,7 +104,7 @@ TuningCase read_case(const Field& field) {
   conditions.kernel = field["kernel"].text();
   conditions.variant.dtype = field["dtype"].word(parse_dtype, types);
   conditions.variant.weight_dtype = field["weight_dtype"].word(parse_dtype, types);
-  conditions.variant.extents = field["static_extents"].integers<tuning::Extents>();
+  conditions.variant.extents = field["static_extents"].integers<tuning::Extents>(-largest_int - 1);  // Options too.
   conditions.variant.present = field["present"].names();
   conditions.extents = field["extents"].integers<tuning::Extents>();
   conditions.inputs = field["inputs"].text();

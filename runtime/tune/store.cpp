@@ -215,6 +215,8 @@ void TuningStore::add(const std::vector<TuningRecord>& records) {
       if (!tuning::is_measured(trial.outcome)) {
         runtime::bad_input("a store holds only measurements, and this trial is '", name_of(trial.outcome), "'");
       }
+      // What is stored must come back from a dump, so the dump's reader judges it.
+      const std::string date = records_from_json(records_to_json({{conditions, trial}}), "a new record")[0].trial.date;
       const Variant& variant = conditions.variant;
       insert.bind(conditions.kernel, name_of(variant.dtype), name_of(variant.weight_dtype),
                   tuning::encode_numbers(variant.extents), tuning::encode_names(variant.present),
@@ -222,7 +224,7 @@ void TuningStore::add(const std::vector<TuningRecord>& records) {
                   name_of(conditions.arch), conditions.compiler,
                   tuning::encode_numbers({trial.settings.begin(), trial.settings.end()}), trial.content,
                   name_of(trial.outcome), trial.microseconds, trial.spread, trial.samples, trial.registers,
-                  trial.local_bytes, trial.note, trial.date);
+                  trial.local_bytes, trial.note, date);
       insert.step();
     }
   });

@@ -42,6 +42,7 @@ class Trials {
   [[nodiscard]] bool finals_are_stored() const;
   void time_in_turns(std::vector<std::size_t> field);
   bool call_witness(std::optional<std::size_t> except);
+  bool call_second_witness(std::size_t except);
   std::string difference_from_witness(std::size_t index);
   bool passes_full_size(std::size_t index);
 

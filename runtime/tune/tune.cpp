@@ -11,6 +11,7 @@
 #include "runtime/support/parallel.h"
 #include "runtime/tune/bench.h"
 #include "runtime/tune/session.h"
+#include "runtime/tune/dense.h"
 
 namespace tw {
 namespace tuning {

@@ -6,6 +6,7 @@
 #include "dsl/text.h"
 #include "runtime/check/compare.h"
 #include "runtime/tune/agreement.h"
+#include "runtime/tune/dense.h"
 
 namespace tw::tuning {
 namespace {
@@ -14,6 +15,14 @@ constexpr int most_calls = 64;                // In one sample.
 constexpr double sample_microseconds = 600;   // Long enough to hide the cost of starting a graph.
 constexpr std::size_t tensor_spacing = 1024;  // Every tensor is aligned to this.
 constexpr std::byte poison{0xff};             // NaN in every floating type.
+
+/// Another process may hold the memory only for now, and a refusal is not stored.
+runtime::Memory allocate_or_refuse(const RemoteGpu& gpu, std::size_t bytes) try {
+  return gpu.allocate(bytes);
+} catch (const Error& error) {
+  if (!gpu.alive()) throw;
+  throw Error(Error::Kind::Refused, error.what());
+}
 
 }  // namespace
 
@@ -36,7 +45,7 @@ Workload::Workload(const RemoteGpu& gpu, const Case& tuned, const Tensors& input
 std::vector<runtime::BoundPlan> Workload::bind(const runtime::Executable& program, int copies) {
   const auto workspace = [&](std::size_t bytes) {
     if (bytes > workspace_bytes_) {
-      workspace_ = gpu_.allocate(bytes);
+      workspace_ = allocate_or_refuse(gpu_, bytes);
       workspace_bytes_ = bytes;
     }
     return workspace_.get();
@@ -81,7 +90,7 @@ void Workload::keep_outputs(const runtime::Executable& program) {
   for (Placed& tensor : tensors_) {
     const std::size_t bytes = bytes_of(tensor.type);
     if (tensor.info.access == Access::In || bytes == 0) continue;
-    if (!tensor.kept) tensor.kept = gpu_.allocate(bytes);
+    if (!tensor.kept) tensor.kept = allocate_or_refuse(gpu_, bytes);
     gpu_.copy(tensor.kept.get(), memory_.get() + tensor.offset, bytes);
   }
 }

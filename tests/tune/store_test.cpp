@@ -50,6 +50,7 @@ struct Stored : Tuner {
 TEST_CASE_FIXTURE(Stored, "records survive the store and JSON, and the later of two stays") {
   tw::TuningRecord odd = finalist(100, 64, 12.34);
   odd.conditions.kernel = "a'; DROP TABLE trials; \"\n\\";
+  odd.conditions.variant.extents["option"] = -1;
   odd.trial.note = "größer";
   tw::TuningRecord earlier = odd;
   earlier.trial.date = "2029-01-01T00:00:00.000Z";
@@ -60,6 +61,7 @@ TEST_CASE_FIXTURE(Stored, "records survive the store and JSON, and the later of 
   CHECK(tw::read_records(path("copy.sqlite")) == std::vector{odd});
   CHECK(command("merge").output == read_file(path("dump.json")));
 
+  expect_bad_input("a time above 0", [&] { tw::TuningStore(store).add({finalist(1, 32, 0)}); });
   odd.trial.outcome = tw::Outcome::Estimated;
   expect_bad_input("only measurements", [&] { tw::TuningStore(store).add({finalist(1, 32), odd}); });
   CHECK(tw::read_records(store).size() == 1);

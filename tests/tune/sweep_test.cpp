@@ -7,6 +7,7 @@
 #include "runtime/compile/configure.h"
 #include "tests/tune/fixture.h"
 #include "tilewright/safetensors.h"
+#include "runtime/tune/expand.h"
 
 using support::expect_contains;
 using tw::Outcome;
@@ -59,6 +60,20 @@ TEST_CASE_FIXTURE(Tuner, "a default that is wrong at full size does not discredi
   CHECK(report.count(Outcome::Wrong) == 1);
   CHECK(trial_with(report, "flaw", skips_work_when_large).outcome == Outcome::Wrong);
   CHECK(report.count(Outcome::Finalist) >= 1);
+}
+
+TEST_CASE_FIXTURE(Tuner, "of two candidates that disagree at full size, neither wins and neither is blamed") {
+  const tw::TuneReport report = tune("block_T=128 stages=1 threads=32 flaw=0,2");
+  expect_contains(report.failure, "disagree at full size");
+  CHECK(report.count(Outcome::Timed) == 2);
+  CHECK(tune("stages=1 flaw=0,2").winner()->settings.at("flaw") == none);
+}
+
+TEST_CASE_FIXTURE(Tuner, "a value may follow one that follows another") {
+  const tw::Kernel& gemm = support::shipped("gemm");
+  const auto requests = tw::tuning::expand(gemm, support::request_of("M=64,128 N=M K=N")).requests;
+  CHECK(tw::resolve(gemm, requests.at(1)).problem["K"] == 128);
+  support::expect_bad_input("in a circle", [&] { tw::tuning::expand(gemm, support::request_of("N=K K=N")); });
 }
 
 TEST_CASE_FIXTURE(Tuner, "a sweep with nothing right says so") {

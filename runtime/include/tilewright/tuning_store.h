@@ -97,7 +97,7 @@ std::vector<TuningRecord> records_from_json(std::string_view text, const std::st
 std::vector<TuningRecord> read_records(const std::filesystem::path& file);
 
 /// The few records worth shipping with a kernel: for each GPU, variant and bucket, the fastest finalists of the
-/// latest sweep.
+/// case that was swept last.
 std::vector<TuningRecord> best_records(const Kernel& kernel, const std::vector<TuningRecord>& records);
 
 }  // namespace tw

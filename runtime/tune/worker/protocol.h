@@ -24,7 +24,7 @@ inline constexpr std::size_t window_bytes = 16 << 20;
 
 /// A reply starts with a bool, and where that is false holds an error's kind and message.
 enum class Verb : std::uint8_t {
-  Open,         ///< `DeviceOptions` -> model, capability, multiprocessors, target, L2 bytes
+  Open,         ///< `DeviceOptions` -> model, multiprocessors, target, L2 bytes
   Load,         ///< plan, PTX or cubin -> program
   Allocate,     ///< bytes -> address
   Upload,       ///< address, bytes
