@@ -61,7 +61,8 @@ std::unique_ptr<Device> open_gpu(const driver::Gpu& gpu, const Target& target);
 /// Loads code that is already compiled. `Compiled::ptx` may also hold a cubin.
 std::unique_ptr<Executable> load_on_gpu(const driver::Gpu& gpu, Compiled compiled);
 
-/// What to compile for where nothing has to run: unlike `open_device`, it takes any architecture on any host.
+/// What to compile for where nothing has to run: unlike `open_device`, it takes any architecture on any host, and
+/// creates no context.
 DeviceInfo compile_target(const DeviceOptions& options);
 
 }  // namespace tw::runtime

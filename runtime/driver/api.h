@@ -63,7 +63,6 @@ struct LaunchConfig {  // CUlaunchConfig
   X(launch, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)                             \
   X(stream_create, cuStreamCreate, Handle*, unsigned)                                                  \
   X(stream_destroy, cuStreamDestroy_v2, Handle)                                                        \
-  X(stream_synchronize, cuStreamSynchronize, Handle)                                                   \
   X(event_create, cuEventCreate, Handle*, unsigned)                                                    \
   X(event_destroy, cuEventDestroy_v2, Handle)                                                          \
   X(event_record, cuEventRecord, Handle, Handle)                                                       \

@@ -25,13 +25,20 @@ enum Attribute {  // CUdevice_attribute
   SharedBytesOptIn = 97,
 };
 
-Gpu inspect(int ordinal) {
+int device_of(int ordinal) {
+  int device = 0;
+  require(api().device_get(&device, ordinal), "opening it");
+  return device;
+}
+
+}  // namespace
+
+Gpu Gpu::inspect(int ordinal) {
   if (!load_failure().empty()) runtime::bad_input("there is no GPU: ", load_failure());
   if (ordinal < 0 || ordinal >= gpu_count()) {
     runtime::bad_input("there is no GPU ", ordinal, ": the CUDA driver shows ", gpu_count());
   }
-  int device = 0;
-  require(api().device_get(&device, ordinal), "opening it");
+  const int device = device_of(ordinal);
   std::array<char, 256> name{};
   require(api().device_name(name.data(), name.size() - 1, device), "reading its name");
   const auto attribute = [&](Attribute which) {
@@ -39,23 +46,23 @@ Gpu inspect(int ordinal) {
     require(api().device_attribute(&value, which, device), "reading its attributes");
     return value;
   };
-  Gpu gpu{.ordinal = ordinal,
+  return {.ordinal = ordinal,
           .model = name.data(),
           .capability = 10 * attribute(CapabilityMajor) + attribute(CapabilityMinor),
           .multiprocessors = attribute(Multiprocessors),
           .shared_bytes = attribute(SharedBytesOptIn),
           .l2_bytes = attribute(L2Bytes)};
-  require(api().primary_context_retain(&gpu.context, device), "creating a context");
-  return gpu;
 }
-
-}  // namespace
 
 const Gpu& Gpu::open(int ordinal) {
   static std::mutex mutex;
   static auto* const opened = new std::map<int, Gpu>;  // Outlives the static objects that use a GPU.
   const std::scoped_lock lock(mutex);
-  if (!opened->contains(ordinal)) opened->emplace(ordinal, inspect(ordinal));
+  if (!opened->contains(ordinal)) {
+    Gpu gpu = inspect(ordinal);
+    require(api().primary_context_retain(&gpu.context, device_of(ordinal)), "creating a context");
+    opened->emplace(ordinal, gpu);
+  }
   return opened->at(ordinal);
 }
 

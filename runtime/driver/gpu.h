@@ -18,6 +18,8 @@ struct Gpu {
   std::int64_t l2_bytes = 0;
   Handle context = nullptr;
 
+  /// All but the context, which takes memory and may be another process's alone. Throws `Error`.
+  static Gpu inspect(int ordinal);
   /// Opens it on first use and keeps it until the process ends. Throws `Error`.
   static const Gpu& open(int ordinal);
 

@@ -34,8 +34,6 @@ Owned instantiate(const Owned& graph) {
 
 Stream::Stream() : handle_(create(api().stream_create, api().stream_destroy, "creating a stream")) {}
 
-void Stream::synchronize() const { require(api().stream_synchronize(handle()), "running a kernel"); }
-
 Event::Event() : handle_(create(api().event_create, api().event_destroy, "creating an event")) {}
 
 void Event::record(const Stream& stream) const {

@@ -15,7 +15,6 @@ class Stream {
  public:
   Stream();
   [[nodiscard]] Handle handle() const { return handle_.get(); }
-  void synchronize() const;
 
  private:
   Owned handle_;

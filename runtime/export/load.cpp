@@ -31,6 +31,10 @@ Kernel signature_of(const std::shared_ptr<const Bundle>& bundle) {
   std::ranges::partition(kernel.types, [&](const TypeChoice& types) {
     return types.dtype == first.dtype && types.weight_dtype == first.weight_dtype;
   });
+  const std::string no_source = kernel.name + " is an export, with no source";
+  kernel.default_settings = [no_source](const auto&...) -> Settings { bad_input(no_source); };
+  kernel.space = [no_source](const auto&...) -> std::vector<Candidate> { bad_input(no_source); };
+  kernel.trace = [no_source](const auto&...) -> std::shared_ptr<const ir::Program> { bad_input(no_source); };
   return kernel;
 }
 

@@ -133,7 +133,8 @@ std::vector<TuneReport> tune(const std::vector<TuneJob>& jobs, const TuneOptions
   using namespace tuning;
   check_options(options);
   const auto start = Clock::now();
-  if (options.device.kind == DeviceKind::Sim || (!options.device.kind && gpu_count() == 0)) {
+  const DeviceKind kind = options.device.kind ? *options.device.kind : runtime::compile_target({.ordinal = options.device.ordinal}).kind;
+  if (kind == DeviceKind::Sim) {
     const runtime::DeviceInfo device = runtime::open_device(options.device)->info();
     return Scheduler(plan_cases(jobs, options, device), options, start, /*lanes=*/1)
         .run([&](const Case& tuned, Meter& meter) { return rank_by_estimate(tuned, options, meter); });

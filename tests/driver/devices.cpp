@@ -161,7 +161,6 @@ int cuStreamDestroy_v2(Work* stream) {
   delete stream;
   return success;
 }
-int cuStreamSynchronize(Work*) { return cuCtxSynchronize(); }
 int cuStreamBeginCapture_v2(Work* stream, int) {
   return in_context("cuStreamBeginCapture", true, [&] {
     stream->capturing = true;

@@ -99,6 +99,7 @@ TEST_CASE_FIXTURE(Exporter, "a loaded export keeps its names, buckets and defaul
   write("a", "scale=0.25");
   const tw::ExportedKernel loaded = tw::load_export(path("a")).at(0);
   CHECK(loaded.kernel.name == kernel.name);
+  expect_bad_input("is an export, with no source", [&] { tw::check(loaded.kernel); });
   tw::Problem problem = tw::resolve(loaded.kernel).problem;
   CHECK(problem.scalars.at("scale") == 0.25);
   const tw::Shape shape{800, 64};

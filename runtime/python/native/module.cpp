@@ -5,6 +5,7 @@
 #include <span>
 
 #include "lowering/compile.h"
+#include "runtime/devices/device.h"
 #include "tilewright/error.h"
 #include "tilewright/export.h"
 #include "tilewright/launcher.h"
@@ -28,6 +29,7 @@ struct Loaded {
   static constexpr const char* capsule_name = "tilewright.Loaded";
   Kernel kernel;
   Variant variant;
+  DeviceOptions device;
   const Launcher* launcher = nullptr;  ///< Never unloaded: a captured CUDA graph may outlive every Python object.
 };
 
@@ -67,7 +69,7 @@ Object describe_types(const TypeChoice& choice) {
 
 Object describe(const HeldKernel& held) {
   const Kernel& kernel = held.kernel;
-  return tuple(capsule(held), kernel.name, kernel.summary,
+  return tuple(capsule(held), kernel.name,
                list(kernel.extents, [](const ExtentInfo& it) { return tuple(it.name, it.dynamic, it.example); }),
                list(kernel.tensors, describe_tensor),
                list(kernel.scalars, [](const ScalarInfo& it) { return tuple(it.name, is_float(it.dtype)); }),
@@ -91,7 +93,7 @@ Object load(Arguments arguments) {
                             .extents = from_python<decltype(Variant::extents)>(arguments[3]),
                             .present = from_python<decltype(Variant::present)>(arguments[4])}};
   const auto settings = from_python<Settings>(arguments[5]);
-  DeviceOptions device{.kind = DeviceKind::Sim};
+  DeviceOptions& device = loaded.device = {.kind = DeviceKind::Sim};
   if (arguments[6] != Py_None) device = {.kind = DeviceKind::Gpu, .ordinal = from_python<int>(arguments[6])};
   if (arguments[7] != Py_None) device.arch = named(arguments[7], parse_arch, "architecture");
   {
@@ -143,8 +145,7 @@ Object launch(Arguments arguments) {
 
 Object compile_to_ptx(Arguments arguments) {
   const Loaded& loaded = inside<Loaded>(arguments[0]);
-  if (!loaded.kernel.trace) throw Error(Error::Kind::BadInput, loaded.kernel.name + " is an export, with no source");
-  const Target target = Target::of(named(arguments[2], parse_arch, "architecture"));
+  const Target target = runtime::compile_target(loaded.device).target;
   const auto program = loaded.kernel.trace(loaded.variant, from_python<Settings>(arguments[1]), target);
   return to_python(lowering::emit_ptx(lowering::lower(*program, {.target = target}), false));
 }
@@ -180,7 +181,7 @@ PyMODINIT_FUNC PyInit__native() {  // NOLINT(bugprone-reserved-identifier): Pyth
                                   method<load, 8>("load"),
                                   method<prepare, 4>("prepare"),
                                   method<launch, 4>("launch"),
-                                  method<compile_to_ptx, 3>("compile_to_ptx"),
+                                  method<compile_to_ptx, 2>("compile_to_ptx"),
                                   {}};
   static PyModuleDef definition{PyModuleDef_HEAD_INIT, "tilewright._native", nullptr, -1, methods};
   PyObject* module = PyModule_Create(&definition);

@@ -46,5 +46,5 @@ def prepare(
 def launch(prepared: Prepared, addresses: list[int], workspace: int, stream: int, /) -> None:
     """Queues the call. There is an address for each of the kernel's tensors."""
 
-def compile_to_ptx(loaded: Loaded, settings: Mapping[str, int], arch: str, /) -> str:
+def compile_to_ptx(loaded: Loaded, settings: Mapping[str, int], /) -> str:
     """Traces and compiles one configuration, past the cache."""

@@ -57,9 +57,7 @@ class Kernel:
     def ptx(self, *tensors: torch.Tensor | None, outputs: Collection[str] = (), **named: Any) -> str:
         """The code that a call with these arguments runs, compiled afresh."""
         plan = self._launcher.plan(*self._bind(tensors, outputs, named))
-        is_hopper = plan.gpu is None or torch.cuda.get_device_capability(plan.gpu) == (9, 0)
-        arch = self._launcher.arch or ("sm_90a" if is_hopper else "sm_80")
-        return _native.compile_to_ptx(plan.loaded, plan.settings, arch)
+        return _native.compile_to_ptx(plan.loaded, plan.settings)
 
     def _run(self, inputs: Inputs, values: Values = (), wanted: tuple[str, ...] = ()) -> list[torch.Tensor]:
         """The package's own way in. It passes the dispatcher by, which costs more than a launch, where none watches."""

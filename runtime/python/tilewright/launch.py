@@ -38,10 +38,6 @@ def use_simulator(enabled: bool = True) -> None:
     _simulator_allowed = enabled
 
 
-def is_simulator_allowed() -> bool:
-    return _simulator_allowed
-
-
 @dataclass(slots=True)
 class Plan:
     loaded: _native.Loaded

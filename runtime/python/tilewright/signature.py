@@ -55,7 +55,7 @@ class Problem:
 
 class Signature:
     def __init__(self, description: _native.Description) -> None:
-        self.handle, self.name, self.summary, extents, tensors, scalars, self.parameters, types = description
+        self.handle, self.name, extents, tensors, scalars, self.parameters, types = description
         self.extents = {name: Extent(name, *rest) for name, *rest in extents}  # type: ignore[arg-type]
         self.tensors = [TensorSlot(*fields) for fields in tensors]
         self.types = [TypeChoice(*fields) for fields in types]
