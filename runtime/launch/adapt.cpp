@@ -36,7 +36,8 @@ void fold(const TensorInfo& info, HostTensor& tensor, std::map<std::string, Shap
   const Shape& shape = tensor.shape();
   const Shape leading(shape.begin(), shape.end() - (std::ssize(info.axes) - 1));
   const Shape& first = folded.try_emplace(info.axes.front().extent, leading).first->second;
-  if (without_ones(first) != without_ones(leading)) {
+  const auto is_split = [](const Shape& dimensions) { return without_ones(dimensions).size() > 1; };
+  if (is_split(first) && is_split(leading) && without_ones(first) != without_ones(leading)) {
     bad_input("tensor ", info.name, " has the leading dimensions ", describe_shape(leading),
               ", but the tensors before it have ", describe_shape(first));
   }
@@ -62,7 +63,7 @@ AdaptedInputs adapt_inputs(const Kernel& kernel, Tensors inputs, const Request& 
     if (tensor.dtype() == DType::I64 && kernel.types.front().tensors[i] == DType::I32) {
       tensor = narrowed(info.name, tensor);
     }
-    if (tensor.shape().size() > info.axes.size() && can_fold(kernel, info)) fold(info, tensor, adapted.folded);
+    if (tensor.shape().size() >= info.axes.size() && can_fold(kernel, info)) fold(info, tensor, adapted.folded);
     given[info.name] = {tensor.dtype(), tensor.shape()};
   }
   adapted.resolved = resolve(kernel, request, given);

@@ -11,7 +11,7 @@ namespace tw::runtime {
 struct AdaptedInputs {
   Tensors tensors;  ///< The `In` and `InOut` tensors that are present, exactly as `type_of` gives them.
   Resolved resolved;
-  std::map<std::string, Shape> folded;  ///< By extent: the leading dimensions that were folded into it.
+  std::map<std::string, Shape> folded;  ///< By extent: the leading dimensions of the first tensor that has it.
 };
 
 /// Drops the tensors that the kernel does not read, narrows i64 to i32, and folds extra leading dimensions into

@@ -1,7 +1,12 @@
+from pathlib import Path
+
 import torch
 import torch.nn.functional as F
 
+import tilewright
 from benchmark.references import TOLERANCES, mismatch
+
+COMMAND = Path(tilewright.__file__).parents[2] / "bin" / "tilewright"
 
 
 def randn(device, *shape, dtype=torch.bfloat16, scale=1.0):

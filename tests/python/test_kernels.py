@@ -2,16 +2,13 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 import torch
 
 import tilewright
 from benchmark import references
-from checks import assert_close, mlp_inputs, randn
-
-COMMAND = Path(tilewright.__file__).parents[2] / "bin" / "tilewright"
+from checks import COMMAND, assert_close, mlp_inputs, randn
 
 
 def test_arguments_by_name_and_optional_outputs(device):
@@ -47,6 +44,18 @@ MISTAKES = [
 def test_mistakes(sim, kind, message, call):
     with pytest.raises(kind, match=re.escape(message)):
         call(tilewright.kernels["gemm"], randn(sim, 8, 8))
+
+
+def test_leading_dimensions_must_agree(sim):
+    y, rstd = randn(sim, 2, 3, 8), torch.ones(2, 3)
+    with pytest.raises(ValueError, match=re.escape("leading dimensions")):
+        tilewright.kernels["l2norm_bwd"](y=y, rstd=rstd, dy=randn(sim, 3, 2, 8))
+
+
+def test_an_option_is_for_the_kernel_to_judge(sim):
+    q, k = randn(sim, 1, 1, 4, 32), randn(sim, 1, 16, 1, 32)
+    with pytest.raises(ValueError, match="block_size must be 16"):
+        tilewright.kernels["nsa_fwd"](q, k, k, torch.zeros(1, 1, 1, 1, dtype=torch.int32), block_size=0)
 
 
 @pytest.fixture(scope="module")

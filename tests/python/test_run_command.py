@@ -1,14 +1,13 @@
 """`tilewright run` on files that PyTorch and NumPy write, and read back by them."""
 
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 import safetensors.torch
 import torch
 
-COMMAND = Path(__file__).resolve().parents[2] / "build/bin/tilewright"
+from checks import COMMAND
 
 
 def run(kernel, folder, *flags):

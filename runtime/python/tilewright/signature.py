@@ -66,6 +66,7 @@ class Signature:
         always_known = {name for slot in self.inputs if not slot.optional for name, _ in slot.axes}
         of_optional_inputs = {name for slot in self.inputs for name, _ in slot.axes} - always_known
         of_outputs = {name for slot in self.outputs for name, _ in slot.axes}
+        self.options = self.extents.keys() - always_known - of_optional_inputs - of_outputs
         # What a caller gives by name: scalars, options, and extents that only an output has.
         unknown = self.extents.keys() - always_known - (of_optional_inputs - of_outputs)
         self.values = [*self.scalars, *(name for name in self.extents if name in unknown)]
@@ -89,7 +90,7 @@ class Signature:
                 self._bind_extents(slot, tuple(given[slot.name].shape), problem, sources)
         for extent in self.extents.values():
             value = problem.dynamic_extents.setdefault(extent.name, extent.example)
-            if value < (0 if extent.dynamic else 1):
+            if extent.name not in self.options and value < (0 if extent.dynamic else 1):
                 raise UnsupportedValue(
                     f"{self.name}: {extent.name} cannot be {value}, as {sources[extent.name]} makes it"
                 )
@@ -140,7 +141,10 @@ class Signature:
         folded = shape
         split = len(shape) - len(slot.axes) + 1
         if self._folds(slot) and split >= 0:
-            problem.leading.setdefault(slot.axes[0][0], shape[:split])
+            first = problem.leading.setdefault(slot.axes[0][0], shape[:split])
+            ours, theirs = ([length for length in it if length != 1] for it in (shape[:split], first))
+            if len(ours) > 1 and len(theirs) > 1 and ours != theirs:
+                raise refusal(f", and the tensors before it have the leading dimensions {list(first)}")
             folded = (math.prod(shape[:split]), *shape[split:])
         if len(folded) != len(slot.axes):
             raise refusal()
