@@ -28,6 +28,9 @@ const Kernel& find_kernel(const Kernels& kernels, const std::string& name);
 std::vector<Request> split_request(const Kernels& kernels, const std::vector<std::string>& names,
                                    const Request& request);
 
+/// The tensors of a safetensors file that the kernel reads.
+Tensors read_inputs(const Kernel& kernel, const std::string& file);
+
 struct ListCommand {
   Common common;
   std::string kernel;  ///< Empty: all of them, one to a line.

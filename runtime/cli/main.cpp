@@ -177,7 +177,7 @@ void add_merge(Program& program) {
   auto [app, command] = program.add<MergeCommand>("merge", "Join tuning results, or convert them to and from JSON");
   app.add_option("inputs", command.inputs, "Stores and JSON dumps; with none, the default store is printed as JSON");
   CLI::Option* output =
-      app.add_option("-o,--output,--store", command.output, "Add to this store or .json file, or print with -")
+      app.add_option("-o,--output", command.output, "Add to this store or .json file, or print with -")
           ->type_name("FILE");
   app.add_option("--ship", command.ship, "Add each kernel's best results to DIR/KERNEL/tuned.json")
       ->type_name("DIR")

@@ -8,14 +8,17 @@
 
 namespace tw::cli {
 
-int execute(const RunCommand& command, const Kernels& kernels) {
-  const Kernel& kernel = find_kernel(kernels, command.kernel);
+Tensors read_inputs(const Kernel& kernel, const std::string& file) {
   std::set<std::string> names;
   for (const TensorInfo& tensor : kernel.tensors) {
     if (tensor.access != Access::Out) names.insert(tensor.name);
   }
-  const Tensors outputs =
-      run(kernel, read_safetensors(command.inputs, names), {command.common.request, command.common.device});
+  return read_safetensors(file, names);
+}
+
+int execute(const RunCommand& command, const Kernels& kernels) {
+  const Kernel& kernel = find_kernel(kernels, command.kernel);
+  const Tensors outputs = run(kernel, read_inputs(kernel, command.inputs), {command.common.request, command.common.device});
   write_safetensors(command.outputs, outputs);
   std::cerr << "wrote " << command.outputs << ":";
   for (const auto& [name, tensor] : outputs) {

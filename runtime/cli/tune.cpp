@@ -8,7 +8,6 @@
 #include "runtime/support/errors.h"
 #include "runtime/support/parse.h"
 #include "runtime/tune/session.h"
-#include "tilewright/safetensors.h"
 
 namespace tw::cli {
 namespace {
@@ -49,14 +48,6 @@ void read_shard(const std::string& text, TuneOptions& options) {
   }
   options.shard = index % count;
   options.shards = count;
-}
-
-Tensors read_inputs(const Kernel& kernel, const std::string& file) {
-  std::set<std::string> names;
-  for (const TensorInfo& tensor : kernel.tensors) {
-    if (tensor.access != Access::Out) names.insert(tensor.name);
-  }
-  return read_safetensors(file, names);
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ int execute(const MergeCommand& command, const Kernels& kernels);
 struct ExportCommand {
   Request request;
   Selection selection;
-  ExportOptions options{.archs = {}};  ///< With no architecture: the GPU's, else sm_90a.
+  ExportOptions options;
   std::string output;
 };
 int execute(const ExportCommand& command, const Kernels& kernels);

@@ -13,6 +13,7 @@
 #include "runtime/tune/builds.h"
 #include "runtime/tune/expand.h"
 #include "runtime/tune/lookup.h"
+#include "runtime/devices/device.h"
 
 namespace tw::exporting {
 namespace {
@@ -23,7 +24,6 @@ using runtime::bad_input;
 struct Order {
   std::size_t bundle = 0;
   std::size_t variant = 0;
-  Settings stated;
   runtime::TunedBucket tuned;
   Program program;
 };
@@ -50,6 +50,23 @@ Settings stated_settings(const tuning::Pins& pins) {
   return settings;
 }
 
+std::vector<TuningRecord> stored_records(const Kernel& kernel, const ExportOptions& options) {
+  return options.store.empty() ? tuning::default_records(kernel) : read_records(options.store);
+}
+
+/// A misspelt model would quietly take another GPU's results.
+void check_gpu_model(const std::vector<Bundle>& bundles, const ExportOptions& options) {
+  std::set<std::string> models;
+  for (const Bundle& bundle : bundles) {
+    for (const auto& records : {stored_records(bundle.kernel, options), tuning::shipped_records(bundle.kernel)}) {
+      for (const TuningRecord& record : records) models.insert(record.conditions.gpu);
+    }
+  }
+  if (models.contains(options.gpu_model)) return;
+  bad_input("there are no tuning results for the GPU '", options.gpu_model, "'; there are ",
+            models.empty() ? "none at all" : concat("results for '", join(models, "', '"), "'"));
+}
+
 void place_orders(const ExportJob& job, const ExportOptions& options, std::vector<Bundle>& bundles,
                   std::vector<Order>& orders) {
   if (job.kernel == nullptr) bad_input("an export job names no kernel");
@@ -57,16 +74,21 @@ void place_orders(const ExportJob& job, const ExportOptions& options, std::vecto
   const std::size_t index = bundle_for(bundles, kernel, options.prefix);
   std::vector<BundledVariant>& variants = bundles[index].variants;
   const auto [requests, pins] = tuning::expand(kernel, job.request);
-  const auto stored = options.store.empty() ? tuning::default_records(kernel) : read_records(options.store);
+  const auto stored = stored_records(kernel, options);
   for (const Request& request : requests) {
     const Problem problem = resolve(kernel, request).problem;
-    if (std::ranges::count(variants, problem.variant, &BundledVariant::variant) != 0) continue;
-    variants.push_back({problem.variant, runtime::ordered_scalars(kernel, problem)});
+    const BundledVariant wanted{problem.variant, runtime::ordered_scalars(kernel, problem), stated_settings(pins)};
+    if (const auto same = std::ranges::find(variants, wanted.variant, &BundledVariant::variant); same != variants.end()) {
+      if (same->scalars == wanted.scalars && same->stated == wanted.stated) continue;
+      bad_input(kernel.name, " is asked for twice as ", describe(kernel, wanted.variant),
+                ", with different scalars or parameters; an export holds each variant once");
+    }
+    variants.push_back(wanted);
     for (const Arch arch : std::set(options.archs.begin(), options.archs.end())) {
       auto buckets = tuning::choose_buckets(kernel, problem.variant, Target::of(arch), options.gpu_model, stored);
       if (buckets.empty() || !pins.empty()) buckets = {{.extents = std::vector<std::int64_t>(kernel.extents.size())}};
       for (const auto& tuned : buckets)
-        orders.push_back({index, variants.size() - 1, stated_settings(pins), tuned, {arch}});
+        orders.push_back({index, variants.size() - 1, tuned, {arch}});
     }
   }
 }
@@ -74,8 +96,8 @@ void place_orders(const ExportJob& job, const ExportOptions& options, std::vecto
 void compile(const Bundle& bundle, bool cubins, Order& order) {
   Program& program = order.program;
   const Target target = Target::of(program.arch);
-  order.tuned.settings = runtime::configure(
-      bundle.kernel, bundle.variants[order.variant].variant, target, order.stated, order.tuned.settings,
+  const BundledVariant& wanted = bundle.variants[order.variant];
+  order.tuned.settings = runtime::configure(bundle.kernel, wanted.variant, target, wanted.stated, order.tuned.settings,
       [&](const ir::Program& traced) { program.compiled = runtime::compile(traced, target); });
   if (cubins) program.cubin = runtime::assemble(program.compiled.ptx, program.arch).cubin;
   program.stem =
@@ -84,11 +106,13 @@ void compile(const Bundle& bundle, bool cubins, Order& order) {
 
 }  // namespace
 
-std::vector<Bundle> make_bundles(const std::vector<ExportJob>& jobs, const ExportOptions& options) {
-  if (jobs.empty() || options.archs.empty()) bad_input("an export needs a kernel and an architecture");
+std::vector<Bundle> make_bundles(const std::vector<ExportJob>& jobs, ExportOptions options) {
+  if (jobs.empty()) bad_input("an export needs a kernel");
+  if (options.archs.empty()) options.archs = {runtime::compile_target({}).target.arch};
   std::vector<Bundle> bundles;
   std::vector<Order> orders;
   for (const ExportJob& job : jobs) place_orders(job, options, bundles, orders);
+  if (!options.gpu_model.empty()) check_gpu_model(bundles, options);
   runtime::parallel_for(std::ssize(orders),
                         [&](std::int64_t i) { compile(bundles[orders[i].bundle], options.cubins, orders[i]); });
   for (Order& order : orders) {

@@ -25,6 +25,7 @@ struct Bucket {
 struct BundledVariant {
   Variant variant;
   std::vector<double> scalars;  ///< The defaults, in the kernel's order.
+  Settings stated;  ///< The parameters that replace the tuned choice.
   std::vector<Bucket> buckets;  ///< At least one for each architecture.
 };
 
@@ -36,7 +37,7 @@ struct Bundle {
 };
 
 /// Compiles the tuned configurations of every variant that the jobs ask for. Throws `Error`.
-std::vector<Bundle> make_bundles(const std::vector<ExportJob>& jobs, const ExportOptions& options);
+std::vector<Bundle> make_bundles(const std::vector<ExportJob>& jobs, ExportOptions options);
 
 /// "dtype=bf16 N=512 K=256"
 std::string describe(const Kernel& kernel, const Variant& variant);

@@ -21,6 +21,12 @@ function(tilewright_add_export name)
     message(FATAL_ERROR "tilewright_add_export(${name}): PROGRAM ${arg_PROGRAM} is not a target")
   endif()
 
+  foreach(kernel IN LISTS arg_KERNELS)
+    if(NOT "${arg_PREFIX}${kernel}" MATCHES "^[A-Za-z][A-Za-z0-9_]*$")
+      message(FATAL_ERROR "tilewright_add_export(${name}): '${arg_PREFIX}${kernel}' is no C identifier")
+    endif()
+  endforeach()
+
   set(directory ${CMAKE_CURRENT_BINARY_DIR}/${name}_export)
   list(TRANSFORM arg_KERNELS PREPEND ${directory}/${arg_PREFIX} OUTPUT_VARIABLE stems)
   list(TRANSFORM stems APPEND .c OUTPUT_VARIABLE sources)

@@ -85,11 +85,11 @@ void offer_starting_choices(Buckets& buckets, const Kernel& kernel, const Varian
   }
 }
 
+}  // namespace
+
 Records shipped_records(const Kernel& kernel) {
   return kernel.tuned.empty() ? Records() : records_from_json(kernel.tuned, concat("those shipped with ", kernel.name));
 }
-
-}  // namespace
 
 std::vector<runtime::TunedBucket> choose_buckets(const Kernel& kernel, const Variant& variant, const Target& target,
                                                  const std::string& gpu_model, const Records& stored) {

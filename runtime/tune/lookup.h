@@ -20,6 +20,9 @@ std::vector<runtime::TunedBucket> choose_buckets(const Kernel& kernel, const Var
 std::vector<Settings> earlier_choices(const Kernel& kernel, const TuningCase& conditions, const Target& target,
                                       const std::vector<TuningRecord>& stored);
 
+/// Those of `Kernel::tuned`.
+std::vector<TuningRecord> shipped_records(const Kernel& kernel);
+
 /// The kernel's records in the default store; none if there is no such file. Throws `Error`.
 std::vector<TuningRecord> default_records(const Kernel& kernel);
 

@@ -9,6 +9,8 @@
 #include "tests/export/recorded.h"
 #include "tests/support/expect.h"
 #include "tilewright/tuning_store.h"
+#include "tests/support/command.h"
+#include "tilewright/safetensors.h"
 
 using support::expect_bad_input;
 using support::expect_contains;
@@ -80,6 +82,21 @@ TEST_CASE_FIXTURE(Exporter, "the same input gives the same bytes, and a new expo
   auto expected = files_in("b");
   expected["notes.txt"] = "mine";
   CHECK(files_in("a") == expected);
+}
+
+TEST_CASE_FIXTURE(Exporter, "a request that an export cannot honour whole is refused") {
+  expect_bad_input("different scalars or parameters", [&] { write("a", "scale=1,2"); });
+  expect_bad_input("no tuning results for the GPU 'H1000'", [&] { write("a", "", {.gpu_model = "H1000"}); });
+}
+
+TEST_CASE_FIXTURE(Recorded, "a case takes its variant from its file, and the header survives <complex.h>") {
+  const auto zeros = [](std::int64_t rows, std::int64_t columns) { return tw::HostTensor(tw::DType::F16, {rows, columns}); };
+  tw::write_safetensors(path("in"), {{"x", zeros(1, 16)}, {"w_gate", zeros(24, 16)}, {"w_up", zeros(24, 16)}, {"w_down", zeros(16, 24)}});
+  write_file(path("cases"), "gated_mlp_fwd @in");
+  REQUIRE(support::run_command(tw::concat("export --cases ", path("cases").string(), " -o ", path("a").string())).status == 0);
+  expect_contains(read_file(path("a/gated_mlp_fwd.h")), "dtype=f16 H=16 I=24");
+  write_file(path("user.c"), "#include <complex.h>\n#include \"a/gated_mlp_fwd.h\"\nconst float complex unit = I;\n");
+  expect_quiet(shell(scratch.path(), "cc -std=c99 -Wall -c user.c"));
 }
 
 TEST_CASE_FIXTURE(Exporter, "a failed export leaves the earlier one whole") {
