@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runtime/check/trial.h"
+#include "runtime/check/judge.h"
 #include "runtime/compile/configure.h"
 #include "runtime/launch/describe.h"
 #include "runtime/support/errors.h"
@@ -48,7 +48,7 @@ class Checker {
         resolved_(resolve(kernel, options.request)),
         device_(open_device(options.device)),
         target_(device_->info().target),
-        trial_(*device_, kernel, resolved_.problem, options.seed) {}
+        judge_(*device_, kernel, resolved_.problem, options.seed) {}
 
   CheckReport run() {
     if (options_->all || options_->sample > 0) {
@@ -64,13 +64,10 @@ class Checker {
 
  private:
   void check_one() {
-    const Settings tuned = resolved_.settings.empty()
-                               ? tuned_settings(*kernel_, resolved_.problem, target_, device_->info().gpu_model)
-                               : Settings();
     CheckResult result;
     Settings settings =
-        configure(*kernel_, resolved_.problem.variant, target_, resolved_.settings, tuned,
-                  [&](const ir::Program& program) { result = trial_.judge(program, *device_->load(program)); });
+        configure(*kernel_, resolved_, device_->info(),
+                  [&](const ir::Program& program) { result = judge_.verdict(program, *device_->load(program)); });
     result.settings = std::move(settings);
     record(0, std::move(result));
   }
@@ -90,7 +87,7 @@ class Checker {
       const std::size_t round = std::min(wanted - judged_, order.size() - done);
       parallel_for(static_cast<std::int64_t>(round), [&](std::int64_t i) {
         const std::size_t place = order[done + i];
-        if (trial_.device_is_lost()) return;
+        if (judge_.device_is_lost()) return;
         CheckResult result = try_candidate(candidates[place]);
         result.settings = candidates[place].settings;
         record(place, std::move(result));
@@ -113,9 +110,9 @@ class Checker {
       executable = device_->load(*program);
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::Refused) return {.status = Status::Refused, .message = error.what()};
-      return {.status = Status::Failed, .message = trial_.device_is_lost() ? Trial::lost_message : error.what()};
+      return {.status = Status::Failed, .message = judge_.device_is_lost() ? Judge::lost_message : error.what()};
     }
-    return trial_.judge(*program, *executable);
+    return judge_.verdict(*program, *executable);
   }
 
   void record(std::size_t place, CheckResult result) {
@@ -130,7 +127,7 @@ class Checker {
   Resolved resolved_;
   std::unique_ptr<Device> device_;
   Target target_;
-  Trial trial_;
+  Judge judge_;
   std::mutex mutex_;
   std::map<std::size_t, CheckResult> results_;  ///< By place in the space.
   std::size_t judged_ = 0;

@@ -93,8 +93,8 @@ double tolerance(DType problem, DType output) {
   return problem == DType::F16 || output == DType::F16 ? 1.5e-3 : 1e-5;
 }
 
-OutputError compare(const std::string& name, const HostTensor& actual, const ExactTensor& expected, double tolerance) {
-  OutputError result{.tensor = name, .tolerance = tolerance};
+OutputComparison compare(const std::string& name, const HostTensor& actual, const ExactTensor& expected, double tolerance) {
+  OutputComparison result{.tensor = name, .tolerance = tolerance};
   if (actual.shape() != expected.shape()) {
     result.fault = concat("its shape is ", describe_shape(actual.shape()), ", not ", describe_shape(expected.shape()));
     return result;
@@ -116,20 +116,20 @@ OutputError compare(const std::string& name, const HostTensor& actual, const Exa
   return result;
 }
 
-std::vector<OutputError> compare(const Tensors& actual, const Expected& expected, DType problem) {
-  std::vector<OutputError> results;
+std::vector<OutputComparison> compare(const Tensors& actual, const Expected& expected, DType problem) {
+  std::vector<OutputComparison> results;
   for (const auto& [name, exact] : expected) {
     const auto found = actual.find(name);
     results.push_back(found == actual.end()
-                          ? OutputError{.tensor = name, .fault = "it is missing"}
+                          ? OutputComparison{.tensor = name, .fault = "it is missing"}
                           : compare(name, found->second, exact, tolerance(problem, found->second.dtype())));
   }
   return results;
 }
 
-std::string faults_of(const std::vector<OutputError>& outputs) {
+std::string faults_of(const std::vector<OutputComparison>& outputs) {
   std::vector<std::string> faults;
-  for (const OutputError& output : outputs) {
+  for (const OutputComparison& output : outputs) {
     if (!output.fault.empty()) faults.push_back(output.tensor + ": " + output.fault);
   }
   return join(faults, ". ");

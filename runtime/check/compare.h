@@ -18,12 +18,12 @@ Expected expected_outputs(const Kernel& kernel, const Problem& problem, const Ta
 double tolerance(DType problem, DType output);
 
 /// Right means: no NaN, infinities in the same places, the L2 error within `tolerance`, and no element far out.
-OutputError compare(const std::string& name, const HostTensor& actual, const ExactTensor& expected, double tolerance);
+OutputComparison compare(const std::string& name, const HostTensor& actual, const ExactTensor& expected, double tolerance);
 
 /// One result for each expected tensor.
-std::vector<OutputError> compare(const Tensors& actual, const Expected& expected, DType problem);
+std::vector<OutputComparison> compare(const Tensors& actual, const Expected& expected, DType problem);
 
 /// The faults of all wrong outputs in one line; empty where all are right.
-std::string faults_of(const std::vector<OutputError>& outputs);
+std::string faults_of(const std::vector<OutputComparison>& outputs);
 
 }  // namespace tw::runtime

@@ -32,7 +32,7 @@ void print_result(const CheckResult& result, bool with_traffic) {
   constexpr std::array verdicts = {"ok       ", "FAILED   ", "refused  "};
   std::vector<std::string> errors;
   errors.reserve(result.outputs.size());
-  for (const OutputError& output : result.outputs) {
+  for (const OutputComparison& output : result.outputs) {
     errors.push_back(concat(output.tensor, " ", std::scientific, std::setprecision(1), output.relative_l2));
   }
   std::cout << "  " << verdicts.at(static_cast<int>(result.status)) << describe(result.settings) << ": "

@@ -33,14 +33,13 @@ std::string emit(const CompileCommand& command, const ir::Program& program, cons
 
 int execute(const CompileCommand& command, const Kernels& kernels) {
   const Kernel& kernel = find_kernel(kernels, command.kernel);
-  const auto [problem, stated] = resolve(kernel, command.common.request);
+  const Resolved call = resolve(kernel, command.common.request);
   if (command.emit == "cubin" && command.output.empty() && isatty(STDOUT_FILENO) != 0) {
     bad_input("a cubin is not text: name a file with -o");
   }
   const DeviceInfo device = compile_target(command.common.device);
   std::string code;
-  configure(kernel, problem.variant, device.target, stated,
-            stated.empty() ? tuned_settings(kernel, problem, device.target, device.gpu_model) : Settings(),
+  configure(kernel, call, device,
             [&](const ir::Program& program) { code = emit(command, program, device.target); });
   if (command.output.empty()) {
     std::cout << code;

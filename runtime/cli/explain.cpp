@@ -23,14 +23,13 @@ std::vector<TuningRecord> records_of(const Kernel& kernel, const std::string& st
 int execute(const ExplainCommand& command, const Kernels& kernels) {
   using namespace runtime;
   const Kernel& kernel = find_kernel(kernels, command.kernel);
-  const auto [problem, stated] = resolve(kernel, command.common.request);
+  const Resolved call = resolve(kernel, command.common.request);
   const DeviceInfo device = compile_target(command.common.device);
-  explain::Subject subject{.kernel = kernel, .problem = problem, .records = records_of(kernel, command.store)};
+  explain::Subject subject{.kernel = kernel, .problem = call.problem, .records = records_of(kernel, command.store)};
   const auto lower = [&](const ir::Program& program) {
     subject.lowered = lowering::lower(program, {.target = device.target, .explain = true});
   };
-  const Settings tuned = stated.empty() ? tuned_settings(kernel, problem, device.target, device.gpu_model) : Settings();
-  subject.settings = configure(kernel, problem.variant, device.target, stated, tuned, lower);
+  subject.settings = configure(kernel, call, device, lower);
   subject.ptx = lowering::emit_ptx(subject.lowered, true);
   if (find_ptxas()) subject.ptxas_log = assemble(lowering::emit_ptx(subject.lowered, false), device.target.arch).log;
 

@@ -5,6 +5,7 @@
 
 #include "runtime/launch/binder.h"
 #include "runtime/launch/tuned.h"
+#include "runtime/devices/device.h"
 
 namespace tw::runtime {
 
@@ -49,6 +50,12 @@ Settings tuned_settings(const Kernel& kernel, const Problem& problem, const Targ
   const std::vector<TunedBucket> buckets = tuned_buckets(kernel, problem.variant, target, gpu_model);
   if (buckets.empty()) return {};
   return buckets[nearest_bucket(buckets, ordered_extents(kernel, problem))].settings;
+}
+
+Settings configure(const Kernel& kernel, const Resolved& call, const DeviceInfo& device, const Builder& build) {
+  const auto& [problem, stated] = call;
+  const Settings tuned = stated.empty() ? tuned_settings(kernel, problem, device.target, device.gpu_model) : Settings();
+  return configure(kernel, problem.variant, device.target, stated, tuned, build);
 }
 
 }  // namespace tw::runtime

@@ -5,9 +5,11 @@
 #include <string>
 
 #include "dsl/op_list.h"
-#include "tilewright/kernel.h"
+#include "tilewright/request.h"
 
 namespace tw::runtime {
+
+struct DeviceInfo;
 
 /// Compiles or loads a program, and throws `Error` of kind `Refused` where that cannot work.
 using Builder = std::function<void(const ir::Program&)>;
@@ -21,5 +23,8 @@ Settings configure(const Kernel& kernel, const Variant& variant, const Target& t
 /// The tuned settings for the problem's bucket; empty where nothing is tuned.
 Settings tuned_settings(const Kernel& kernel, const Problem& problem, const Target& target,
                         const std::string& gpu_model);
+
+/// The configuration that one call takes: the stated one, else that tuned for its size.
+Settings configure(const Kernel& kernel, const Resolved& call, const DeviceInfo& device, const Builder& build);
 
 }  // namespace tw::runtime

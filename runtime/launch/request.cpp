@@ -42,9 +42,11 @@ double parse_scalar(const ScalarInfo& scalar, const std::string& text) {
 }
 
 void check_names(const Kernel& kernel, const Request& request) {
-  const std::vector<std::string> names = settable_names(kernel);
+  std::vector<std::string> names = settable_names(kernel);
   for (const auto& [name, value] : request.values) {
     if (std::ranges::count(names, name) == 0) {
+      const auto has_one_type = [](const TypeChoice& types) { return types.weight_dtype == types.dtype; };
+      if (std::ranges::all_of(kernel.types, has_one_type)) std::erase(names, "weight_dtype");
       bad_input(kernel.name, " has no parameter '", name, "'; it takes ", join(names, ", "));
     }
   }

@@ -11,11 +11,8 @@ Tensors run(const Kernel& kernel, Tensors inputs, const RunOptions& options) {
   const AdaptedInputs adapted = adapt_inputs(kernel, std::move(inputs), options.request);
   const Problem& problem = adapted.resolved.problem;
   const std::unique_ptr<Device> device = open_device(options.device);
-  const DeviceInfo& info = device->info();
-  const Settings& stated = adapted.resolved.settings;
   std::unique_ptr<Executable> executable;
-  configure(kernel, problem.variant, info.target, stated,
-            stated.empty() ? tuned_settings(kernel, problem, info.target, info.gpu_model) : Settings(),
+  configure(kernel, adapted.resolved, device->info(),
             [&](const ir::Program& program) { executable = device->load(program); });
   StagedCall call(*device, kernel, problem, adapted.tensors);
   Tensors outputs = std::move(call.run(*executable));

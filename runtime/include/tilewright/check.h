@@ -13,7 +13,7 @@
 namespace tw {
 
 /// How far one output lies from the reference.
-struct OutputError {
+struct OutputComparison {
   std::string tensor;
   double relative_l2 = 0;
   double tolerance = 0;  ///< For `relative_l2`.
@@ -36,7 +36,7 @@ struct CheckResult {
   Settings settings;
   Status status = Status::Passed;
   std::string message;  ///< Why it failed or was refused.
-  std::vector<OutputError> outputs;
+  std::vector<OutputComparison> outputs;
   std::vector<WastedTraffic> traffic;
 };
 

@@ -1,4 +1,4 @@
-#include "runtime/check/trial.h"
+#include "runtime/check/judge.h"
 
 #include <algorithm>
 #include <tuple>
@@ -48,10 +48,10 @@ bool responds(const Device& device) {
 
 }  // namespace
 
-Trial::Trial(const Device& device, const Kernel& kernel, const Problem& problem, std::uint64_t seed)
+Judge::Judge(const Device& device, const Kernel& kernel, const Problem& problem, std::uint64_t seed)
     : device_(&device), kernel_(&kernel), problem_(&problem), seed_(seed) {}
 
-CheckResult Trial::judge(const ir::Program& program, const Executable& executable) {
+CheckResult Judge::verdict(const ir::Program& program, const Executable& executable) {
   compute_reference(executable);
   CheckResult result;
   try {
@@ -73,12 +73,12 @@ CheckResult Trial::judge(const ir::Program& program, const Executable& executabl
   return result;
 }
 
-bool Trial::device_is_lost() {
+bool Judge::device_is_lost() {
   const std::scoped_lock lock(gpu_mutex_);
   return lost_;
 }
 
-void Trial::compute_reference(const Executable& executable) {
+void Judge::compute_reference(const Executable& executable) {
   const std::scoped_lock lock(reference_mutex_);
   if (expected_) return;
   // The kernel's own conditions on its sizes come first: `prepare` and the reference may rely on them.
@@ -90,7 +90,7 @@ void Trial::compute_reference(const Executable& executable) {
 }
 
 // The simulator would repeat itself exactly, and finds races by other means, so only the GPU runs twice.
-Tensors Trial::run_on_gpu(const Executable& executable, bool repeatable) {
+Tensors Judge::run_on_gpu(const Executable& executable, bool repeatable) {
   const std::scoped_lock lock(gpu_mutex_);
   if (lost_) failure(lost_message);
   try {

@@ -1,5 +1,5 @@
 // Faults that only a GPU shows, on the simulator dressed up as one.
-#include "runtime/check/trial.h"
+#include "runtime/check/judge.h"
 
 #include <doctest/doctest.h>
 
@@ -48,19 +48,19 @@ TEST_CASE("bits that differ between two runs fail a check, and nothing runs afte
   const tw::Problem problem = tw::resolve(kernel, support::request_of("dtype=f32")).problem;
   const auto program = kernel.trace(problem.variant, {}, {});
   PretendGpu device;
-  Trial trial(device, kernel, problem, 0);
+  Judge judge(device, kernel, problem, 0);
   Tampered executable;
   executable.real = device.load(*program);
   const auto message_after = [&](const std::function<void(char&)>& mischief) {
     executable.mischief = mischief;
-    return trial.judge(*program, executable).message;
+    return judge.verdict(*program, executable).message;
   };
 
   char flip = 0;
   CHECK(message_after([](char& byte) { byte ^= 1; }) == "");
   CHECK(message_after([&](char& byte) { byte ^= flip++; }) == "y: two runs on the same inputs gave different bits");
-  CHECK_FALSE(trial.device_is_lost());
+  CHECK_FALSE(judge.device_is_lost());
   CHECK(message_after([&](char&) { device.faulted = true; }) == "illegal address");
-  CHECK(trial.device_is_lost());
-  CHECK(message_after([](char&) { FAIL_CHECK("it ran"); }) == Trial::lost_message);
+  CHECK(judge.device_is_lost());
+  CHECK(message_after([](char&) { FAIL_CHECK("it ran"); }) == Judge::lost_message);
 }

@@ -11,16 +11,16 @@
 namespace tw::runtime {
 
 /// Safe to use from several threads. The inputs and the reference are computed once.
-class Trial {
+class Judge {
  public:
   static constexpr const char* lost_message = "not run: another configuration left the GPU unusable";
 
   /// All the arguments must outlive this object.
-  Trial(const Device& device, const Kernel& kernel, const Problem& problem, std::uint64_t seed);
+  Judge(const Device& device, const Kernel& kernel, const Problem& problem, std::uint64_t seed);
 
   /// `executable` is `program`, loaded. The result's settings are left empty. Throws `Error` where the problem breaks
   /// the kernel's contract.
-  CheckResult judge(const ir::Program& program, const Executable& executable);
+  CheckResult verdict(const ir::Program& program, const Executable& executable);
 
   /// After a kernel has faulted, a GPU fails every call until the process ends.
   [[nodiscard]] bool device_is_lost();
