@@ -1,7 +1,7 @@
 """Runs clang-tidy on the files of build/ that have not passed in their present form.
 
 A pass is remembered under the hash of the file, the project's headers that it includes and the configuration.
-By default the tests are left out, and no file is started after ten minutes; the newest changes go first.
+By default no file is started after ten minutes; the newest changes go first.
 """
 
 import argparse
@@ -46,15 +46,12 @@ def inputs_by_source() -> dict[Path, list[Path]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--all", action="store_true", help="include the tests, and take as long as it takes")
+    parser.add_argument("--all", action="store_true", help="take as long as it takes")
     parser.add_argument("paths", nargs="*", type=Path, help="only these files or folders")
     arguments = parser.parse_args()
 
     inputs = inputs_by_source()
-    if arguments.paths:
-        files = [file for file in inputs if any(file.is_relative_to(path.resolve()) for path in arguments.paths)]
-    else:
-        files = [file for file in inputs if arguments.all or not file.is_relative_to(ROOT / "tests")]
+    files = [file for file in inputs if any(file.is_relative_to(path.resolve()) for path in arguments.paths or [ROOT])]
     history = output_of("git", "log", "--format=", "--name-only").split("\n")
     age = {ROOT / name: position for position, name in reversed(list(enumerate(history)))}
     files.sort(key=lambda file: age.get(file, -1))

@@ -1,11 +1,11 @@
 #include "tilewright/host_tensor.h"
 
+#include <cmath>
 #include <cstring>
 #include <functional>
+#include <limits>
 #include <numeric>
 #include <utility>
-#include <cmath>
-#include <limits>
 
 #include "dsl/half.h"
 #include "dsl/text.h"

@@ -4,8 +4,8 @@
 #include <iomanip>
 #include <sstream>
 
-#include "dsl/text.h"
 #include "dsl/overloaded.h"
+#include "dsl/text.h"
 
 namespace tw::ir {
 namespace {

@@ -3,9 +3,9 @@
 #include <array>
 
 #include "dsl/recorder.h"
+#include "dsl/swizzle.h"
 #include "dsl/text.h"
 #include "tilewright/detail/trace.h"
-#include "dsl/swizzle.h"
 
 namespace tw::detail {
 

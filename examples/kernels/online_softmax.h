@@ -1,9 +1,9 @@
 // softmax(scores)·v over keys that come a few blocks at a time, in base 2.
 #pragma once
 
+#include <algorithm>
 #include <numbers>
 #include <vector>
-#include <algorithm>
 
 #include "tilewright/tilewright.h"
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <sstream>
 
-#include "dsl/text.h"
 #include "dsl/swizzle.h"
+#include "dsl/text.h"
 
 namespace tw::lowering {
 

@@ -18,10 +18,10 @@ void choose_copies(tile::LaunchOp launch, const PassContext& context) {
     copy.setCpAsync(is_shared(copy.getDestination()) && global.getFill().isPosZero() && bytes >= 4);
     if (ring) !copy.getTma() && copy.getCpAsync() ? ring.setByAsyncCopy(true) : ring.setByArrival(true);
 
-    context.remark(Remark::Kind::Copy, copy,
-                   copy.getTma()
-                       ? "by TMA"
-                       : concat(copy.getCpAsync() ? "by cp.async, " : "through registers, ", bytes, " bytes at a time"));
+    context.remark(
+        Remark::Kind::Copy, copy,
+        copy.getTma() ? "by TMA"
+                      : concat(copy.getCpAsync() ? "by cp.async, " : "through registers, ", bytes, " bytes at a time"));
   }
   for (tile::StoreOp store : all_of_kind<tile::StoreOp>(launch)) {
     store.setBySlabs(context.is_hopper() && slabs_for(store, launch.getThreads(), facts) &&

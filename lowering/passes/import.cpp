@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "lowering/dialect/tiles.h"
 #include "dsl/overloaded.h"
+#include "lowering/dialect/tiles.h"
 
 namespace tw::lowering {
 namespace {

@@ -13,10 +13,13 @@ bool is_the_producers(Operation* op) {
 void choose_arrivals(tile::LaunchOp launch) {
   const int mode = std::getenv("TW_LANES") ? std::atoi(std::getenv("TW_LANES")) : 0;
   launch.walk([&](tile::CopyOp copy) {
-    if (auto ring = ring_filled_by(copy); (mode & 1) && ring && !copy.getTma() && !ring.getMulticast()) ring.setByLanes(true);
+    if (auto ring = ring_filled_by(copy); (mode & 1) && ring && !copy.getTma() && !ring.getMulticast())
+      ring.setByLanes(true);
   });
   launch.walk([&](tile::RingReleaseOp release) {
-    if (auto ring = release.getRing().getDefiningOp<tile::RingOp>(); (mode & 2) && release.getLanesMeet() && !ring.getMulticast()) ring.setByLanes(true);
+    if (auto ring = release.getRing().getDefiningOp<tile::RingOp>();
+        (mode & 2) && release.getLanesMeet() && !ring.getMulticast())
+      ring.setByLanes(true);
   });
 }
 

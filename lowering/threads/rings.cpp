@@ -18,8 +18,8 @@ void initialize_rings(KernelState& kernel, Natural thread) {
   for (tile::RingOp ring : launch.getMain().getOps<tile::RingOp>()) {
     const int blocks = ring.getMulticast() ? launch.getCluster() : 1;
     const auto arrivals = [&](int threads) { return ring.getByLanes() ? threads : threads / warp_size * blocks; };
-    const int fillers = (ring.getByAsyncCopy() ? launch.getLoaders() : 0) +
-                        (ring.getByArrival() ? arrivals(launch.getLoaders()) : 0);
+    const int fillers =
+        (ring.getByAsyncCopy() ? launch.getLoaders() : 0) + (ring.getByArrival() ? arrivals(launch.getLoaders()) : 0);
     const int users = arrivals(launch.getThreads());
     for (int first = 0; first < ring.getDepth(); first += warp_size) {
       const Natural slot = thread + first;
@@ -78,7 +78,9 @@ void Role::lower(tile::RingReleaseOp release) {
 /// Once for the warp. Where a cluster shares the ring, every block hears of it, so that none can get a lap ahead.
 void Role::arrive(tile::RingOp ring, Address barrier, Value predicate) {
   const Natural lane = thread % warp_size;
-  const Value arrives = ring.getByLanes() ? predicate : e.both(predicate, lane.below(ring.getMulticast() ? kernel.launch.getCluster() : 1));
+  const Value arrives = ring.getByLanes()
+                            ? predicate
+                            : e.both(predicate, lane.below(ring.getMulticast() ? kernel.launch.getCluster() : 1));
   e.make<thread::MbarrierArriveOp>(arrives, barrier.base, ring.getMulticast() ? lane.value : Value(), barrier.offset);
 }
 

@@ -65,9 +65,9 @@ class Checker {
  private:
   void check_one() {
     CheckResult result;
-    Settings settings =
-        configure(*kernel_, resolved_, device_->info(),
-                  [&](const ir::Program& program) { result = judge_.verdict(program, *device_->load(program)); });
+    Settings settings = configure(*kernel_, resolved_, device_->info(), [&](const ir::Program& program) {
+      result = judge_.verdict(program, *device_->load(program));
+    });
     result.settings = std::move(settings);
     record(0, std::move(result));
   }

@@ -93,7 +93,8 @@ double tolerance(DType problem, DType output) {
   return problem == DType::F16 || output == DType::F16 ? 1.5e-3 : 1e-5;
 }
 
-OutputComparison compare(const std::string& name, const HostTensor& actual, const ExactTensor& expected, double tolerance) {
+OutputComparison compare(const std::string& name, const HostTensor& actual, const ExactTensor& expected,
+                         double tolerance) {
   OutputComparison result{.tensor = name, .tolerance = tolerance};
   if (actual.shape() != expected.shape()) {
     result.fault = concat("its shape is ", describe_shape(actual.shape()), ", not ", describe_shape(expected.shape()));

@@ -18,7 +18,8 @@ Expected expected_outputs(const Kernel& kernel, const Problem& problem, const Ta
 double tolerance(DType problem, DType output);
 
 /// Right means: no NaN, infinities in the same places, the L2 error within `tolerance`, and no element far out.
-OutputComparison compare(const std::string& name, const HostTensor& actual, const ExactTensor& expected, double tolerance);
+OutputComparison compare(const std::string& name, const HostTensor& actual, const ExactTensor& expected,
+                         double tolerance);
 
 /// One result for each expected tensor.
 std::vector<OutputComparison> compare(const Tensors& actual, const Expected& expected, DType problem);

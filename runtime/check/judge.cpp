@@ -4,10 +4,10 @@
 #include <tuple>
 #include <utility>
 
+#include "dsl/overloaded.h"
 #include "runtime/check/sample.h"
 #include "runtime/launch/binder.h"
 #include "runtime/support/errors.h"
-#include "dsl/overloaded.h"
 
 namespace tw::runtime {
 namespace {

@@ -39,8 +39,7 @@ int execute(const CompileCommand& command, const Kernels& kernels) {
   }
   const DeviceInfo device = compile_target(command.common.device);
   std::string code;
-  configure(kernel, call, device,
-            [&](const ir::Program& program) { code = emit(command, program, device.target); });
+  configure(kernel, call, device, [&](const ir::Program& program) { code = emit(command, program, device.target); });
   if (command.output.empty()) {
     std::cout << code;
   } else {

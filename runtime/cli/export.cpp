@@ -10,8 +10,9 @@ namespace {
 Request completed_from_inputs(Selected one) {
   Request& request = one.request;
   if (one.inputs.empty()) return request;
-  const Variant variant = runtime::adapt_inputs(*one.kernel, read_inputs(*one.kernel, one.inputs), {.with = request.with})
-                              .resolved.problem.variant;
+  const Variant variant =
+      runtime::adapt_inputs(*one.kernel, read_inputs(*one.kernel, one.inputs), {.with = request.with})
+          .resolved.problem.variant;
   request.values.emplace("dtype", name_of(variant.dtype));
   request.values.emplace("weight_dtype", name_of(variant.weight_dtype));
   for (const auto& [name, extent] : variant.extents) request.values.emplace(name, std::to_string(extent));

@@ -18,7 +18,8 @@ Tensors read_inputs(const Kernel& kernel, const std::string& file) {
 
 int execute(const RunCommand& command, const Kernels& kernels) {
   const Kernel& kernel = find_kernel(kernels, command.kernel);
-  const Tensors outputs = run(kernel, read_inputs(kernel, command.inputs), {command.common.request, command.common.device});
+  const Tensors outputs =
+      run(kernel, read_inputs(kernel, command.inputs), {command.common.request, command.common.device});
   write_safetensors(command.outputs, outputs);
   std::cerr << "wrote " << command.outputs << ":";
   for (const auto& [name, tensor] : outputs) {

@@ -3,9 +3,9 @@
 #include <exception>
 #include <set>
 
+#include "runtime/devices/device.h"
 #include "runtime/launch/binder.h"
 #include "runtime/launch/tuned.h"
-#include "runtime/devices/device.h"
 
 namespace tw::runtime {
 

@@ -12,9 +12,7 @@ class SimulatedExecutable final : public Executable {
   explicit SimulatedExecutable(lowering::Lowered lowered) : lowered_(std::move(lowered)) {}
 
   [[nodiscard]] const plan::Plan& plan() const override { return lowered_.plan; }
-  sim::Statistics launch(const BoundPlan& bound, void*) const override {
-    return sim::simulate(lowered_, bound);
-  }
+  sim::Statistics launch(const BoundPlan& bound, void*) const override { return sim::simulate(lowered_, bound); }
 
  private:
   lowering::Lowered lowered_;
@@ -22,7 +20,8 @@ class SimulatedExecutable final : public Executable {
 
 class SimulatedDevice final : public Device {
  public:
-  explicit SimulatedDevice(const Target& target) : info_{.kind = DeviceKind::Sim, .target = target, .multiprocessors = sim::multiprocessors} {}
+  explicit SimulatedDevice(const Target& target)
+      : info_{.kind = DeviceKind::Sim, .target = target, .multiprocessors = sim::multiprocessors} {}
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
@@ -49,8 +48,6 @@ class SimulatedDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> open_simulator(const Target& target) {
-  return std::make_unique<SimulatedDevice>(target);
-}
+std::unique_ptr<Device> open_simulator(const Target& target) { return std::make_unique<SimulatedDevice>(target); }
 
 }  // namespace tw::runtime

@@ -5,6 +5,7 @@
 
 #include "runtime/compile/configure.h"
 #include "runtime/compile/cubin.h"
+#include "runtime/devices/device.h"
 #include "runtime/export/c_text.h"
 #include "runtime/launch/binder.h"
 #include "runtime/launch/describe.h"
@@ -13,7 +14,6 @@
 #include "runtime/tune/builds.h"
 #include "runtime/tune/expand.h"
 #include "runtime/tune/lookup.h"
-#include "runtime/devices/device.h"
 
 namespace tw::exporting {
 namespace {
@@ -78,7 +78,8 @@ void place_orders(const ExportJob& job, const ExportOptions& options, std::vecto
   for (const Request& request : requests) {
     const Problem problem = resolve(kernel, request).problem;
     const BundledVariant wanted{problem.variant, runtime::ordered_scalars(kernel, problem), stated_settings(pins)};
-    if (const auto same = std::ranges::find(variants, wanted.variant, &BundledVariant::variant); same != variants.end()) {
+    if (const auto same = std::ranges::find(variants, wanted.variant, &BundledVariant::variant);
+        same != variants.end()) {
       if (same->scalars == wanted.scalars && same->stated == wanted.stated) continue;
       bad_input(kernel.name, " is asked for twice as ", describe(kernel, wanted.variant),
                 ", with different scalars or parameters; an export holds each variant once");
@@ -87,8 +88,7 @@ void place_orders(const ExportJob& job, const ExportOptions& options, std::vecto
     for (const Arch arch : std::set(options.archs.begin(), options.archs.end())) {
       auto buckets = tuning::choose_buckets(kernel, problem.variant, Target::of(arch), options.gpu_model, stored);
       if (buckets.empty() || !pins.empty()) buckets = {{.extents = std::vector<std::int64_t>(kernel.extents.size())}};
-      for (const auto& tuned : buckets)
-        orders.push_back({index, variants.size() - 1, tuned, {arch}});
+      for (const auto& tuned : buckets) orders.push_back({index, variants.size() - 1, tuned, {arch}});
     }
   }
 }
@@ -97,8 +97,9 @@ void compile(const Bundle& bundle, bool cubins, Order& order) {
   Program& program = order.program;
   const Target target = Target::of(program.arch);
   const BundledVariant& wanted = bundle.variants[order.variant];
-  order.tuned.settings = runtime::configure(bundle.kernel, wanted.variant, target, wanted.stated, order.tuned.settings,
-      [&](const ir::Program& traced) { program.compiled = runtime::compile(traced, target); });
+  order.tuned.settings =
+      runtime::configure(bundle.kernel, wanted.variant, target, wanted.stated, order.tuned.settings,
+                         [&](const ir::Program& traced) { program.compiled = runtime::compile(traced, target); });
   if (cubins) program.cubin = runtime::assemble(program.compiled.ptx, program.arch).cubin;
   program.stem =
       concat(bundle.identifier, ".", name_of(program.arch), ".", tuning::digest_of(program.compiled).substr(0, 12));

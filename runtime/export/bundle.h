@@ -25,7 +25,7 @@ struct Bucket {
 struct BundledVariant {
   Variant variant;
   std::vector<double> scalars;  ///< The defaults, in the kernel's order.
-  Settings stated;  ///< The parameters that replace the tuned choice.
+  Settings stated;              ///< The parameters that replace the tuned choice.
   std::vector<Bucket> buckets;  ///< At least one for each architecture.
 };
 

@@ -240,7 +240,8 @@ class Interpreter {
 
   void execute(const ir::Print& op) {
     const auto print = [&](const std::string& place, double value, DType type) {
-      std::cout << op.label << place << " = " << (is_float(type) ? concat(value) : concat(static_cast<int>(value))) << '\n';
+      std::cout << op.label << place << " = " << (is_float(type) ? concat(value) : concat(static_cast<int>(value)))
+                << '\n';
     };
     if (op.fragment == ir::none) return print("", values_[op.value], program_.values[op.value]);
     const Storage& fragment = memories_[op.fragment];

@@ -43,8 +43,7 @@ Cluster::Cluster(Launch& launch)
     blocks.push_back({SharedMemory(*program.function, launch.planned.shared_bytes)});
     for (int index = 0; index < launch.planned.threads / warp_size; ++index) {
       const int id = static_cast<int>(warps.size());
-      warps.push_back(
-          {rank, index, id, Registers(program), Knowledge(entries, id), WgmmaRegisters(program)});
+      warps.push_back({rank, index, id, Registers(program), Knowledge(entries, id), WgmmaRegisters(program)});
     }
   }
 }

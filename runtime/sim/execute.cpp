@@ -4,9 +4,9 @@
 #include <iostream>
 #include <type_traits>
 
+#include "dsl/overloaded.h"
 #include "dsl/text.h"
 #include "runtime/sim/traffic.h"
-#include "dsl/overloaded.h"
 
 namespace tw::sim {
 namespace {

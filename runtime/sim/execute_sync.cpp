@@ -148,8 +148,8 @@ void execute(const Execution& run, const code::MbarrierInit& op) {
     const Access access = run.access(only(lane), Action::MbarrierInit);
     run.block.shared.write(access, address, mbarrier_bytes, code::none);
     const std::string name = concat("the mbarrier at byte ", address - shared_base, " in block ", access.party.block);
-    run.block.mbarriers.insert_or_assign(address, Mbarrier(run.launch.reporter, name, run.cluster.new_barrier_entry(),
-                                                           op.count, access));
+    run.block.mbarriers.insert_or_assign(
+        address, Mbarrier(run.launch.reporter, name, run.cluster.new_barrier_entry(), op.count, access));
   }
 }
 

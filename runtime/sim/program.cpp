@@ -3,9 +3,9 @@
 #include <array>
 #include <utility>
 
+#include "dsl/overloaded.h"
 #include "dsl/text.h"
 #include "tilewright/error.h"
-#include "dsl/overloaded.h"
 
 namespace tw::sim {
 namespace {

@@ -31,10 +31,7 @@ std::string_view remedy(Action earlier) {
 }  // namespace
 
 SharedMemory::SharedMemory(const code::Function& function, int bytes)
-    : function_(&function),
-      reporter_(function),
-      bytes_(bytes),
-      chunks_((bytes + chunk_bytes - 1) / chunk_bytes) {}
+    : function_(&function), reporter_(function), bytes_(bytes), chunks_((bytes + chunk_bytes - 1) / chunk_bytes) {}
 
 void SharedMemory::reset() {
   std::ranges::fill(bytes_, std::byte{0xff});  // A NaN in every float type.

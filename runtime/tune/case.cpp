@@ -10,9 +10,9 @@
 #include "runtime/support/digest.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/parallel.h"
+#include "runtime/tune/dense.h"
 #include "runtime/tune/expand.h"
 #include "runtime/tune/records.h"
-#include "runtime/tune/dense.h"
 
 namespace tw::tuning {
 namespace {
@@ -31,7 +31,8 @@ TuningCase conditions_of(const Case& planned, const runtime::DeviceInfo& device)
                         .compiler = std::string(lowering::compiler_version())};
   for (const TensorInfo& tensor : present_tensors(*planned.kernel, conditions.variant)) {
     for (const AxisInfo& axis : tensor.axes) {
-      if (planned.problem.dynamic_extents.contains(axis.extent)) conditions.extents[axis.extent] = planned.problem[axis.extent];
+      if (planned.problem.dynamic_extents.contains(axis.extent))
+        conditions.extents[axis.extent] = planned.problem[axis.extent];
     }
     if (planned.inputs == nullptr || tensor.access == Access::Out) continue;
     const auto bytes = planned.inputs->at(tensor.name).bytes();

@@ -5,8 +5,8 @@
 #include <limits>
 
 #include "dsl/integer_ops.h"
-#include "dsl/text.h"
 #include "dsl/overloaded.h"
+#include "dsl/text.h"
 
 namespace tw::tuning {
 namespace {

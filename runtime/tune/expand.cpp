@@ -71,7 +71,8 @@ Expansion expand(const Kernel& kernel, const Request& request) {
     for (std::size_t steps = 0; followers.contains(leader); leader = followers.at(leader)) {
       if (++steps > followers.size()) runtime::bad_input(name, "=", followers.at(name), ": the names go in a circle");
     }
-    for (Request& one : expansion.requests) one.values[name] = one.values.contains(leader) ? one.values.at(leader) : leader;
+    for (Request& one : expansion.requests)
+      one.values[name] = one.values.contains(leader) ? one.values.at(leader) : leader;
   }
   return expansion;
 }

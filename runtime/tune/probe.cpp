@@ -5,8 +5,8 @@
 #include "dsl/text.h"
 #include "runtime/check/sample.h"
 #include "runtime/launch/describe.h"
-#include "tilewright/error.h"
 #include "runtime/tune/dense.h"
+#include "tilewright/error.h"
 
 namespace tw::tuning {
 namespace {

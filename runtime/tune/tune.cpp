@@ -10,8 +10,8 @@
 #include "runtime/support/errors.h"
 #include "runtime/support/parallel.h"
 #include "runtime/tune/bench.h"
-#include "runtime/tune/session.h"
 #include "runtime/tune/dense.h"
+#include "runtime/tune/session.h"
 
 namespace tw {
 namespace tuning {
@@ -133,7 +133,8 @@ std::vector<TuneReport> tune(const std::vector<TuneJob>& jobs, const TuneOptions
   using namespace tuning;
   check_options(options);
   const auto start = Clock::now();
-  const DeviceKind kind = options.device.kind ? *options.device.kind : runtime::compile_target({.ordinal = options.device.ordinal}).kind;
+  const DeviceKind kind =
+      options.device.kind ? *options.device.kind : runtime::compile_target({.ordinal = options.device.ordinal}).kind;
   if (kind == DeviceKind::Sim) {
     const runtime::DeviceInfo device = runtime::open_device(options.device)->info();
     return Scheduler(plan_cases(jobs, options, device), options, start, /*lanes=*/1)

@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "dsl/text.h"
 #include "kernels/shipped.h"
 #include "runtime/compile/cubin.h"
 #include "runtime/support/files.h"
@@ -9,7 +10,6 @@
 #include "tests/support/environment.h"
 #include "tests/support/expect.h"
 #include "tilewright/safetensors.h"
-#include "dsl/text.h"
 
 namespace fs = std::filesystem;
 using support::expect_contains;
@@ -156,7 +156,8 @@ TEST_CASE("any value of a parameter or a static extent is refused or right") {
     }
     for (const std::string& name : names) {
       for (const int value : {0, -1, -128, 1 << 20}) {
-        const std::string line = tw::concat(value > 0 ? "compile --emit thread " : "check ", kernel.name, " --set ", name, "=", value);
+        const std::string line =
+            tw::concat(value > 0 ? "compile --emit thread " : "check ", kernel.name, " --set ", name, "=", value);
         const Finished finished = run_command(line + " --device sim");
         CHECK_MESSAGE((finished.status == 0 || finished.status == 2), line, ": ", finished.errors);
       }

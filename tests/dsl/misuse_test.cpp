@@ -4,8 +4,8 @@
 #include <fstream>
 
 #include "dsl/text.h"
-#include "tests/dsl/probe.h"
 #include "runtime/support/process.h"
+#include "tests/dsl/probe.h"
 
 using namespace probe;
 

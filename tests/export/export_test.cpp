@@ -7,10 +7,10 @@
 #include "tests/export/awkward.h"
 #include "tests/export/project.h"
 #include "tests/export/recorded.h"
-#include "tests/support/expect.h"
-#include "tilewright/tuning_store.h"
 #include "tests/support/command.h"
+#include "tests/support/expect.h"
 #include "tilewright/safetensors.h"
+#include "tilewright/tuning_store.h"
 
 using support::expect_bad_input;
 using support::expect_contains;
@@ -90,10 +90,15 @@ TEST_CASE_FIXTURE(Exporter, "a request that an export cannot honour whole is ref
 }
 
 TEST_CASE_FIXTURE(Recorded, "a case takes its variant from its file, and the header survives <complex.h>") {
-  const auto zeros = [](std::int64_t rows, std::int64_t columns) { return tw::HostTensor(tw::DType::F16, {rows, columns}); };
-  tw::write_safetensors(path("in"), {{"x", zeros(1, 16)}, {"w_gate", zeros(24, 16)}, {"w_up", zeros(24, 16)}, {"w_down", zeros(16, 24)}});
+  const auto zeros = [](std::int64_t rows, std::int64_t columns) {
+    return tw::HostTensor(tw::DType::F16, {rows, columns});
+  };
+  tw::write_safetensors(
+      path("in"), {{"x", zeros(1, 16)}, {"w_gate", zeros(24, 16)}, {"w_up", zeros(24, 16)}, {"w_down", zeros(16, 24)}});
   write_file(path("cases"), "gated_mlp_fwd @in");
-  REQUIRE(support::run_command(tw::concat("export --cases ", path("cases").string(), " -o ", path("a").string())).status == 0);
+  REQUIRE(
+      support::run_command(tw::concat("export --cases ", path("cases").string(), " -o ", path("a").string())).status ==
+      0);
   expect_contains(read_file(path("a/gated_mlp_fwd.h")), "dtype=f16 H=16 I=24");
   write_file(path("user.c"), "#include <complex.h>\n#include \"a/gated_mlp_fwd.h\"\nconst float complex unit = I;\n");
   expect_quiet(shell(scratch.path(), "cc -std=c99 -Wall -c user.c"));

@@ -58,7 +58,8 @@ Project::Project() {
 void Project::run_all_kernels() const {
   for (const auto& [kernel, problem, inputs] : cases_) {
     const std::string stem = path(kernel->name + ".");
-    for (const auto& [name, extent] : problem.dynamic_extents) tw::runtime::write_file(stem + name, std::to_string(extent));
+    for (const auto& [name, extent] : problem.dynamic_extents)
+      tw::runtime::write_file(stem + name, std::to_string(extent));
     for (const tw::TensorInfo& tensor : kernel->tensors) {
       if (!tw::runtime::is_present(tensor, problem.variant)) continue;
       const tw::TensorType type = tw::type_of(*kernel, problem, tensor.name);

@@ -91,7 +91,8 @@ Recipe shrink(Recipe recipe, const std::string& symptom, const std::function<Ver
     recipe.zeroed.insert(key);
     Case simpler = generate(recipe);
     const bool same = ir::to_text(*simpler.program, true) == ir::to_text(*current.program, true) &&
-                      simpler.target == current.target && simpler.problem.dynamic_extents == current.problem.dynamic_extents;
+                      simpler.target == current.target &&
+                      simpler.problem.dynamic_extents == current.problem.dynamic_extents;
     if (!same && judge(simpler).symptom() == symptom) {
       current = std::move(simpler);
     } else {

@@ -73,7 +73,8 @@ TEST_CASE("inputs may have i64 indices, extra leading dimensions and company") {
   CHECK(outputs["y"].shape() == tw::Shape{2, 3, 8});
 
   // The first tensor decides, so a statistic that kept its reduced axis does not add one to the outputs.
-  const auto kept = adapt_inputs(toys::accumulate(), {{"x", {DType::F32, {6, 8}}}, {"total", {DType::F32, {6, 1, 8}}}}, {});
+  const auto kept =
+      adapt_inputs(toys::accumulate(), {{"x", {DType::F32, {6, 8}}}, {"total", {DType::F32, {6, 1, 8}}}}, {});
   CHECK(kept.folded.at("T") == tw::Shape{6});
 
   expect_bad_input("tensor bias is missing", [&] { adapt_inputs(affine, inputs, request_of("+bias")); });

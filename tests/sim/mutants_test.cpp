@@ -4,12 +4,12 @@
 #include <map>
 #include <utility>
 
+#include "dsl/overloaded.h"
 #include "dsl/text.h"
 #include "runtime/check/sample.h"
 #include "runtime/compile/configure.h"
 #include "runtime/devices/staged_call.h"
 #include "tests/support/expect.h"
-#include "dsl/overloaded.h"
 
 namespace tw::testing {
 namespace {

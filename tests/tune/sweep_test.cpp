@@ -5,9 +5,9 @@
 
 #include "runtime/check/sample.h"
 #include "runtime/compile/configure.h"
+#include "runtime/tune/expand.h"
 #include "tests/tune/fixture.h"
 #include "tilewright/safetensors.h"
-#include "runtime/tune/expand.h"
 
 using support::expect_contains;
 using tw::Outcome;

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <string>
 #include <optional>
+#include <string>
 
 #include "tilewright/tensor.h"
 

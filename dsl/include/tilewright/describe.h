@@ -74,8 +74,9 @@ template <class K> Kernel describe(std::string name, std::string summary = "") {
   typename K::Config config;
   detail::for_each_field(config, [&](const std::string& field, int&) { kernel.parameters.push_back(field); });
   if constexpr (requires { config.tw_fields(); }) {
-    static_assert(std::is_empty_v<decltype(config)> || sizeof config == detail::field_count<decltype(config)> * sizeof(int),
-                  "every member of a Config is an int that TW_FIELDS lists");
+    static_assert(
+        std::is_empty_v<decltype(config)> || sizeof config == detail::field_count<decltype(config)> * sizeof(int),
+        "every member of a Config is an int that TW_FIELDS lists");
   }
   kernel.default_settings = [](const Variant& variant, const Target& target) {
     return detail::to_settings(detail::untuned<K>(variant, target));

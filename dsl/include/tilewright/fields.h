@@ -5,8 +5,8 @@
 #include <boost/hana/tuple.hpp>
 #include <string>
 #include <string_view>
-#include <vector>
 #include <utility>
+#include <vector>
 
 /// Lists the members of a `Config` or an `Args`, inside the struct. Their names become the names on the command
 /// line, in tensor files and in exported C.
@@ -18,8 +18,12 @@ namespace tw::detail {
 
 auto point_to(auto&... fields) { return boost::hana::make_tuple(&fields...); }
 
-template <class... Fields> constexpr std::size_t count_fields(const boost::hana::tuple<Fields...>*) { return sizeof...(Fields); }
-template <class Struct> inline constexpr std::size_t field_count = count_fields(static_cast<decltype(std::declval<Struct&>().tw_fields())*>(nullptr));
+template <class... Fields> constexpr std::size_t count_fields(const boost::hana::tuple<Fields...>*) {
+  return sizeof...(Fields);
+}
+template <class Struct>
+inline constexpr std::size_t field_count =
+    count_fields(static_cast<decltype(std::declval<Struct&>().tw_fields())*>(nullptr));
 
 std::vector<std::string> split_names(std::string_view list);
 

@@ -113,7 +113,9 @@ template <class A, class B>
 auto ceil_div(const A& a, const B& b) {
   return a / b + select(a % b != 0, 1, 0);
 }
-constexpr int round_up(int a, int multiple, detail::Where where = detail::Where::current()) { return ceil_div(a, multiple, where) * multiple; }
+constexpr int round_up(int a, int multiple, detail::Where where = detail::Where::current()) {
+  return ceil_div(a, multiple, where) * multiple;
+}
 
 /// The rank-1 tile 0, 1, ..., length - 1.
 inline auto indices(int length) { return detail::Coordinates<1>(0, {length, 0}); }

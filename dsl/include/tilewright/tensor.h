@@ -109,8 +109,8 @@ template <Memory M, Element T, int Rank> class Tensor {
     static_assert(M == Memory::Global, "an input is read-only: declare it tw::Out or tw::InOut");
     static_assert(sizeof...(Xs) == Rank, "a tensor takes one index for each of its axes");
     static_assert((std::is_same_v<detail::ElementOf<Xs>, i32> && ...), "indices are i32");
-    return detail::Elements<T, Bool, detail::Node<Xs>...>{id_, true,
-                                                  boost::hana::tuple<detail::Node<Xs>...>(detail::node(indices)...)};
+    return detail::Elements<T, Bool, detail::Node<Xs>...>{
+        id_, true, boost::hana::tuple<detail::Node<Xs>...>(detail::node(indices)...)};
   }
 
   [[nodiscard]] detail::MemoryId id() const { return id_; }
@@ -135,8 +135,9 @@ template <Memory M, Element T, int Rank> class Tensor {
 /// A tensor that carries values from one launch of a program to a later one. It starts uninitialised.
 template <Element T, int Rank> using Workspace = Tensor<Memory::Global, T, Rank>;
 
-template <Element T, int Rank> Workspace<T, Rank> workspace(const std::string& name, const Index (&extents)[Rank],  // NOLINT(*-c-arrays)
-                                          detail::Where where = detail::Where::current()) {
+template <Element T, int Rank>
+Workspace<T, Rank> workspace(const std::string& name, const Index (&extents)[Rank],  // NOLINT(*-c-arrays)
+                             detail::Where where = detail::Where::current()) {
   detail::Values ids;
   for (const Index& extent : extents) ids.push_back(extent.id());
   return Workspace<T, Rank>(detail::workspace(name, T::dtype, ids, where));

@@ -14,8 +14,7 @@ inline constexpr float infinity = std::numeric_limits<float>::infinity();
 struct Unions {
   tw::Workspace<tw::i32, 1> lengths;
   tw::Workspace<tw::i32, 2> blocks;  ///< In rising order.
-  tw::Workspace<tw::f32, 3>
-      biases;  ///< For each block and token: log2 of how often it names the block.
+  tw::Workspace<tw::f32, 3> biases;  ///< For each block and token: log2 of how often it names the block.
 };
 
 template <tw::Element T> Unions find_unions(const Args<T>& io, const SequenceTiles& tiles, Config cfg) {

@@ -9,7 +9,6 @@ class Prepared: ...
 Description = tuple[
     KernelHandle,
     str,
-    str,
     list[tuple[str, bool, int]],
     list[tuple[str, bool, bool, bool, list[tuple[str, int]], str]],
     list[tuple[str, bool]],
