@@ -44,7 +44,7 @@ auto grid(const auto&... extents) { return Grid<sizeof...(extents)>({Index(exten
 template <Memory M, Element T, int Rank> auto tiles(const Tensor<M, T, Rank>& tensor, std::integral auto... sizes) {
   static_assert(sizeof...(sizes) <= Rank, "tiles() takes at most one size for each axis of the tensor");
   int axis = 0;
-  return Grid<sizeof...(sizes)>({ceil_div(tensor.extent(axis++), sizes).id()...});
+  return Grid<sizeof...(sizes)>({ceil_div(tensor.extent(axis++), sizes, detail::Where()).id()...});
 }
 
 /// Runs `body(index...)` for each point of the grid. `threads` counts those that compute; the compiler may add

@@ -103,14 +103,24 @@ template <Operand C, Operand A, Operand B> auto select(const C& condition, const
   return pointwise<T>(operation(ScalarOp::Select, Working::dtype, T::dtype), condition, a, b);
 }
 
+namespace detail {
+
+/// A negative tile size would otherwise give an empty grid, and no message.
+constexpr void check_divisor(int size, Where where) {
+  if (size < 1) throw Error(Error::Kind::Refused, "a size of " + std::to_string(size) + " is used as a divisor", where);
+}
+
+}  // namespace detail
+
 /// For a >= 0 and b > 0.
 constexpr int ceil_div(int a, int b, detail::Where where = detail::Where::current()) {
-  if (b == 0) throw Error(Error::Kind::Refused, "a size of 0 is used as a divisor", where);
+  detail::check_divisor(b, where);
   return a / b + (a % b != 0 ? 1 : 0);
 }
 template <class A, class B>
   requires detail::Operands<A, B>
-auto ceil_div(const A& a, const B& b) {
+auto ceil_div(const A& a, const B& b, detail::Where where = detail::Where::current()) {
+  if constexpr (std::is_integral_v<B>) detail::check_divisor(static_cast<int>(b), where);
   return a / b + select(a % b != 0, 1, 0);
 }
 constexpr int round_up(int a, int multiple, detail::Where where = detail::Where::current()) {

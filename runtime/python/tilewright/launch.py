@@ -174,7 +174,7 @@ class Launcher:
 
     def _load(self, problem: Problem, present: tuple[str, ...], gpu: int | None) -> tuple[_native.Loaded, list[int]]:
         types = problem.types.dtype, problem.types.weight_dtype
-        static = {name: problem.dynamic_extents[name] for name, extent in self.signature.extents.items() if not extent.dynamic}
+        static = {name: problem.extents[name] for name, extent in self.signature.extents.items() if not extent.dynamic}
         key = (*types, *static.values(), present, gpu)
         with self._loading:
             if key not in self._variants:

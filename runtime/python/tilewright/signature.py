@@ -89,7 +89,7 @@ class Signature:
             if slot.name in given:
                 self._bind_extents(slot, tuple(given[slot.name].shape), problem, sources)
         for extent in self.extents.values():
-            value = problem.dynamic_extents.setdefault(extent.name, extent.example)
+            value = problem.extents.setdefault(extent.name, extent.example)
             if extent.name not in self.options and value < (0 if extent.dynamic else 1):
                 raise UnsupportedValue(
                     f"{self.name}: {extent.name} cannot be {value}, as {sources[extent.name]} makes it"
@@ -100,7 +100,7 @@ class Signature:
         return DTYPES[problem.types.tensors[self.tensors.index(slot)]]
 
     def kernel_shape(self, slot: TensorSlot, problem: Problem) -> Shape:
-        return tuple(problem.dynamic_extents[name] + plus for name, plus in slot.axes)
+        return tuple(problem.extents[name] + plus for name, plus in slot.axes)
 
     def outputs_of(self, problem: Problem, wanted: Collection[str]) -> list[tuple[TensorSlot, Shape, torch.dtype]]:
         """The outputs as the caller sees them, with the inputs' leading dimensions."""
@@ -149,8 +149,8 @@ class Signature:
         if len(folded) != len(slot.axes):
             raise refusal()
         for (name, plus), length in zip(slot.axes, folded, strict=True):
-            if name not in problem.dynamic_extents:
-                problem.dynamic_extents[name] = length - plus
+            if name not in problem.extents:
+                problem.extents[name] = length - plus
                 sources[name] = slot.name
-            elif problem.dynamic_extents[name] != length - plus:
-                raise refusal(f", and {sources[name]} makes {name} {problem.dynamic_extents[name]}")
+            elif problem.extents[name] != length - plus:
+                raise refusal(f", and {sources[name]} makes {name} {problem.extents[name]}")
