@@ -57,7 +57,10 @@ tw::Space<RowConfig> row_space(const tw::Variant& variant, const tw::Target& tar
                [=](const RowConfig& cfg) { return fits(cfg, variant, target, tensors); });
   // For a few rows, a second launch to add up the blocks' sums takes longer than the work itself.
   for (const int threads : {128, 256, 512}) {
-    if (staying && columns <= 64 * threads) space.include(tw::Space(RowConfig{1, 1, threads, 0}));
+    for (const int rows : {1, 4}) {
+      if (staying && rows * columns <= (rows == 1 ? 64 : 32) * threads)
+        space.include(tw::Space(RowConfig{rows, 1, threads, 0}));
+    }
   }
   return space;
 }

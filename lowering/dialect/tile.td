@@ -230,7 +230,8 @@ def Tile_PrintOp : Tile_Op<"print", "Prints a scalar, or each element of a fragm
 def Tile_RingOp : Tile_Op<"ring", "Slots that the producer fills and the other threads use, in turn"> {
   let description = [{
     passes/form_rings.cpp explains the protocol. `offset` is where its mbarriers lie. A slot is full once each loader's
-    cp.async copies have landed (if `by_async_copy`) and each loading warp has arrived (if `by_arrival`).
+    cp.async copies have landed (if `by_async_copy`) and each loading warp has arrived (if `by_arrival`). With
+    `by_lanes`, every lane of a warp arrives, on both sides.
 
     `%r = tile.ring {depth = 4 : i32} : () -> index`
   }];

@@ -10,16 +10,15 @@ bool is_the_producers(Operation* op) {
   return copy ? ring_filled_by(copy) != nullptr : isa<tile::RingCommitOp>(op);
 }
 
+/// Where single lanes touch a slot, each arrives for itself. One lane after a warp barrier is as right and no faster,
+/// but ptxas drops that barrier where it can, and NVIDIA's racecheck then sees a race.
 void choose_arrivals(tile::LaunchOp launch) {
-  const int mode = std::getenv("TW_LANES") ? std::atoi(std::getenv("TW_LANES")) : 0;
-  launch.walk([&](tile::CopyOp copy) {
-    if (auto ring = ring_filled_by(copy); (mode & 1) && ring && !copy.getTma() && !ring.getMulticast())
-      ring.setByLanes(true);
-  });
-  launch.walk([&](tile::RingReleaseOp release) {
-    if (auto ring = release.getRing().getDefiningOp<tile::RingOp>();
-        (mode & 2) && release.getLanesMeet() && !ring.getMulticast())
-      ring.setByLanes(true);
+  launch.walk([](Operation* op) {
+    tile::RingOp ring;
+    if (auto copy = dyn_cast<tile::CopyOp>(op); copy && !copy.getTma()) ring = ring_filled_by(copy);
+    if (auto release = dyn_cast<tile::RingReleaseOp>(op); release && release.getLanesMeet())
+      ring = release.getRing().getDefiningOp<tile::RingOp>();
+    if (ring && !ring.getMulticast()) ring.setByLanes(true);
   });
 }
 

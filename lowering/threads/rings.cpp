@@ -75,7 +75,7 @@ void Role::lower(tile::RingReleaseOp release) {
          release.getCondition() ? scalar(release.getCondition()) : e.truth(true));
 }
 
-/// Once for the warp. Where a cluster shares the ring, every block hears of it, so that none can get a lap ahead.
+/// Where a cluster shares the ring, a lane tells each block, so that none can get a lap ahead.
 void Role::arrive(tile::RingOp ring, Address barrier, Value predicate) {
   const Natural lane = thread % warp_size;
   const Value arrives = ring.getByLanes()

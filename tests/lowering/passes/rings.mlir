@@ -51,5 +51,6 @@ scf.for %k = %c0 to %n step %c1 : i32 {
   tile.copy %xv, %av : (!in, !shared) -> ()
 } {stages = 2 : i32}
 // HAS by_async_copy
+// HAS by_lanes
 // HAS {cp_async}
 // LACKS tma
