@@ -1,4 +1,5 @@
 // Modules, tensor maps and launches.
+#include <algorithm>
 #include <cstring>
 
 #include "dsl/text.h"
