@@ -41,12 +41,15 @@ void check(tw::DeviceKind device, const Body& body, const std::vector<int>& stag
 
 }  // namespace trap
 
-/// One test for the simulator and one for the GPU, whose body is given `device`.
+/// One test for the simulator and one for the GPU, whose body is given `device`. The namespace keeps the two apart
+/// where doctest numbers its tests by line.
 #define TRAP_CASE(name) TRAP_CASE_AS(DOCTEST_ANONYMOUS(trap_), name)
 #define TRAP_CASE_AS(function, name)                       \
   static void function(tw::DeviceKind device);             \
   TEST_CASE(name) { function(tw::DeviceKind::Sim); }       \
+  namespace on_gpu {                                       \
   TEST_CASE(name " (GPU)") {                               \
     if (support::has_gpu()) function(tw::DeviceKind::Gpu); \
+  }                                                        \
   }                                                        \
   static void function(tw::DeviceKind device)
