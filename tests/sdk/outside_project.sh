@@ -11,6 +11,10 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 export TILEWRIGHT_CACHE_DIR=$scratch/cache TILEWRIGHT_STORE=$scratch/tuning.sqlite
 
+# The machine may have only the build tool that built the library.
+CMAKE_GENERATOR=$(sed -n 's/^CMAKE_GENERATOR:INTERNAL=//p' "$build/CMakeCache.txt")
+export CMAKE_GENERATOR
+
 fail() {
   echo "$*" >&2
   exit 1
