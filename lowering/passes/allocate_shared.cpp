@@ -122,7 +122,7 @@ void allocate_shared(tile::LaunchOp launch, const PassContext& context) {
   // Reused bytes cost barriers and fewer slabs cost waits, so each is given up only for the sake of occupancy.
   for (int blocks = std::min({launch.getOccupancy(), threads_per_multiprocessor / threads, most_blocks}); blocks >= 1;
        --blocks) {
-    for (const auto [reuse, most_slabs] : {std::pair(false, 2), {true, 2}, {true, 1}, {true, 0}}) {
+    for (const auto& [reuse, most_slabs] : {std::pair(false, 2), {true, 2}, {true, 1}, {true, 0}}) {
       const int slabs = wants_slabs ? most_slabs : 0;
       end = place(lifetimes, std::int64_t{slabs} * Slabs::bytes * (launch.getThreads() / warp_size), reuse);
       if (end + barrier_bytes > (limit + reserved_bytes) / blocks - reserved_bytes) continue;
