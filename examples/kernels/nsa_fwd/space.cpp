@@ -30,7 +30,7 @@ Config defaults(const tw::Variant& variant, const tw::Target& target) {
   // Several small blocks on a multiprocessor overlap one's softmax with another's products.
   Config cfg;
   for (const int rows : {64, 16}) {
-    for (const auto [blocks, stages] : {std::pair(3, 2), {2, 2}, {2, 1}, {1, 2}, {1, 1}}) {
+    for (const auto& [blocks, stages] : {std::pair(3, 2), {2, 2}, {2, 1}, {1, 2}, {1, 1}}) {
       cfg = {rows / std::gcd(rows, group), per_trip, stages, 2 * rows, blocks};
       if (fits(cfg, variant, target) && has_registers(cfg, variant) && (blocks == 1 || target.arch == tw::Arch::sm_90a))
         return cfg;
@@ -42,7 +42,7 @@ Config defaults(const tw::Variant& variant, const tw::Target& target) {
 tw::Space<Config> space(const tw::Variant& variant, const tw::Target& target) {
   const int group = group_of(variant);
   std::vector<Config> tiles = {defaults(variant, target)};
-  for (const auto [rows, threads] :
+  for (const auto& [rows, threads] :
        {std::pair(16, 32), {64, 128}, {128, 128}, {128, 256}, {192, 384}, {256, 256}, {256, 512}}) {
     const bool listed = tiles[0].block_T * group == rows && tiles[0].threads == threads;
     if (rows % group == 0 && rows / group <= 64 && !listed)
