@@ -11,7 +11,7 @@ namespace kernels {
 
 /// Whether `blocks` on a multiprocessor can each hold the output, the scores and the weights, with room for the rest.
 inline bool softmax_fits_registers(int rows, int keys, int width, int threads, int blocks) {
-  const int floats = rows * (width + keys * 5 / 4) / threads;
+  const std::int64_t floats = std::int64_t{rows} * (width + keys * 5 / 4) / threads;
   return floats + 32 <= std::min(232, (65536 / blocks - 4096) / threads);
 }
 
