@@ -32,12 +32,15 @@ Shape without_ones(Shape shape) {
   return shape;
 }
 
+Shape leading_dimensions(const TensorInfo& info, const Shape& shape) {
+  return {shape.begin(), shape.end() - (std::ssize(info.axes) - 1)};
+}
+
 void fold(const TensorInfo& info, HostTensor& tensor, std::map<std::string, Shape>& folded) {
   const Shape& shape = tensor.shape();
-  const Shape leading(shape.begin(), shape.end() - (std::ssize(info.axes) - 1));
+  const Shape leading = leading_dimensions(info, shape);
   const Shape& first = folded.try_emplace(info.axes.front().extent, leading).first->second;
-  const auto is_split = [](const Shape& dimensions) { return without_ones(dimensions).size() > 1; };
-  if (is_split(first) && is_split(leading) && without_ones(first) != without_ones(leading)) {
+  if (without_ones(first) != without_ones(leading)) {
     bad_input("tensor ", info.name, " has the leading dimensions ", describe_shape(leading),
               ", but the tensors before it have ", describe_shape(first));
   }
@@ -51,6 +54,7 @@ void fold(const TensorInfo& info, HostTensor& tensor, std::map<std::string, Shap
 AdaptedInputs adapt_inputs(const Kernel& kernel, Tensors inputs, const Request& request) {
   AdaptedInputs adapted;
   std::map<std::string, TensorType> given;
+  std::map<std::string, Shape> with_extra_axes;  // These must agree; a tensor that is flat already suits any.
   for (std::size_t i = 0; i < kernel.tensors.size(); ++i) {
     const TensorInfo& info = kernel.tensors[i];
     if (info.access == Access::Out) continue;
@@ -63,7 +67,10 @@ AdaptedInputs adapt_inputs(const Kernel& kernel, Tensors inputs, const Request& 
     if (tensor.dtype() == DType::I64 && kernel.types.front().tensors[i] == DType::I32) {
       tensor = narrowed(info.name, tensor);
     }
-    if (tensor.shape().size() >= info.axes.size() && can_fold(kernel, info)) fold(info, tensor, adapted.folded);
+    if (tensor.shape().size() >= info.axes.size() && can_fold(kernel, info)) {
+      adapted.folded.try_emplace(info.axes.front().extent, leading_dimensions(info, tensor.shape()));
+      if (tensor.shape().size() > info.axes.size()) fold(info, tensor, with_extra_axes);
+    }
     given[info.name] = {tensor.dtype(), tensor.shape()};
   }
   adapted.resolved = resolve(kernel, request, given);

@@ -80,6 +80,9 @@ TEST_CASE("inputs may have i64 indices, extra leading dimensions and company") {
   expect_bad_input("tensor bias is missing", [&] { adapt_inputs(affine, inputs, request_of("+bias")); });
   inputs["starts"].set(2, 0x1p31);
   expect_bad_input("tensor starts must fit in i32, but element 2", [&] { adapt_inputs(affine, inputs, {}); });
+  expect_bad_input("tensor total has the leading dimensions [2, 3], but the tensors before it have [1, 6]", [] {
+    adapt_inputs(toys::accumulate(), {{"x", {DType::F32, {1, 6, 8}}}, {"total", {DType::F32, {2, 3, 8}}}}, {});
+  });
   expect_bad_input("tensor total has the leading dimensions [3, 2], but the tensors before it have [2, 3]", [] {
     adapt_inputs(toys::accumulate(), {{"x", {DType::F32, {2, 3, 8}}}, {"total", {DType::F32, {3, 2, 8}}}}, {});
   });
