@@ -6,6 +6,7 @@
 #include "dsl/text.h"
 #include "runtime/export/c_text.h"
 #include "runtime/launch/describe.h"
+#include "runtime/launch/signature.h"
 
 namespace tw::exporting {
 namespace {
@@ -30,7 +31,7 @@ class Fields {
     const Kernel& kernel = bundle.kernel;
     const Variant& first = bundle.variants.front().variant;
     add("tw_dtype", "dtype", "", "dtype", c_dtype(first.dtype));
-    if (std::ranges::any_of(kernel.types, [](const TypeChoice& types) { return types.weight_dtype != types.dtype; })) {
+    if (runtime::has_weight_type(kernel)) {
       add("tw_dtype", "weight_dtype", "", "weight_dtype", c_dtype(first.weight_dtype));
     } else {
       gather += "  call->weight_dtype = args->dtype;\n";

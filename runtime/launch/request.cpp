@@ -45,8 +45,7 @@ void check_names(const Kernel& kernel, const Request& request) {
   std::vector<std::string> names = settable_names(kernel);
   for (const auto& [name, value] : request.values) {
     if (std::ranges::count(names, name) == 0) {
-      const auto has_one_type = [](const TypeChoice& types) { return types.weight_dtype == types.dtype; };
-      if (std::ranges::all_of(kernel.types, has_one_type)) std::erase(names, "weight_dtype");
+      if (!has_weight_type(kernel)) std::erase(names, "weight_dtype");
       bad_input(kernel.name, " has no parameter '", name, "'; it takes ", join(names, ", "));
     }
   }

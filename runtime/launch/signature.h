@@ -19,6 +19,11 @@ inline bool is_present(const TensorInfo& tensor, const Variant& variant) {
   return !tensor.optional || variant.present.contains(tensor.name);
 }
 
+/// Whether `weight_dtype` can differ from `dtype`.
+inline bool has_weight_type(const Kernel& kernel) {
+  return std::ranges::any_of(kernel.types, [](const TypeChoice& types) { return types.weight_dtype != types.dtype; });
+}
+
 /// Every name that `Request::values` may hold for the kernel.
 std::vector<std::string> settable_names(const Kernel& kernel);
 
