@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 
 namespace tw {
@@ -34,6 +35,16 @@ inline std::uint16_t to_f16(float value) {
     return static_cast<std::uint16_t>(sign | (rounded - 0x3f000000U));
   }
   return static_cast<std::uint16_t>(sign | ((magnitude - 0x38000000U + 0xfffU + ((magnitude >> 13) & 1U)) >> 13));
+}
+
+/// Where `value` falls between two floats, the one whose last bit is 1. Narrowing that gives what narrowing `value`
+/// would, whereas the nearest float may land on a tie and round a second time.
+inline float rounded_to_odd(double value) {
+  const auto nearest = static_cast<float>(value);
+  if (nearest == value || !std::isfinite(nearest)) return nearest;
+  const std::uint32_t toward_zero =
+      std::bit_cast<std::uint32_t>(nearest) - (std::abs(nearest) > std::abs(value) ? 1 : 0);
+  return std::bit_cast<float>(toward_zero | 1U);
 }
 
 }  // namespace tw

@@ -80,8 +80,8 @@ void HostTensor::set(std::int64_t flat, double value) {
     case DType::Bool: store<std::uint8_t>(bytes_, flat, value != 0 ? 1 : 0); break;
     case DType::I32: store(bytes_, flat, nearest<std::int32_t>(value)); break;
     case DType::I64: store(bytes_, flat, nearest<std::int64_t>(value)); break;
-    case DType::F16: store(bytes_, flat, to_f16(static_cast<float>(value))); break;
-    case DType::BF16: store(bytes_, flat, to_bf16(static_cast<float>(value))); break;
+    case DType::F16: store(bytes_, flat, to_f16(rounded_to_odd(value))); break;
+    case DType::BF16: store(bytes_, flat, to_bf16(rounded_to_odd(value))); break;
     case DType::F32: store(bytes_, flat, static_cast<float>(value)); break;
   }
 }
@@ -102,8 +102,8 @@ ExactTensor::ExactTensor(const HostTensor& tensor) : ExactTensor(tensor.shape())
 
 double round_to(DType type, double value) {
   switch (type) {
-    case DType::F16: return from_f16(to_f16(static_cast<float>(value)));
-    case DType::BF16: return from_bf16(to_bf16(static_cast<float>(value)));
+    case DType::F16: return from_f16(to_f16(rounded_to_odd(value)));
+    case DType::BF16: return from_bf16(to_bf16(rounded_to_odd(value)));
     case DType::F32: return static_cast<float>(value);
     case DType::Bool: return value != 0 ? 1 : 0;
     default: return std::nearbyint(value);

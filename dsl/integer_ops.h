@@ -1,4 +1,4 @@
-// The meaning of the integer and boolean ops, for folding constants.
+// The meaning of the integer and boolean ops.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,10 @@
 
 namespace tw::ir {
 
-/// Empty for an op on floats, and where the result is unspecified. The caller wraps it to its own width.
+/// The language's result for i32 operands, which the caller wraps to 32 bits. Empty for an op on floats.
 std::optional<std::int64_t> fold_integers(detail::ScalarOp op, std::span<const std::int64_t> operands);
+
+/// The result in a launch plan, whose arithmetic wraps at 64 bits and takes the low 6 bits of a shift's count.
+std::optional<std::int64_t> fold_terms(detail::ScalarOp op, std::span<const std::int64_t> operands);
 
 }  // namespace tw::ir

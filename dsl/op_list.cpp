@@ -55,29 +55,31 @@ class Writer {
   void put(const Region& r) { put_all(r.memory, r.offsets, r.sizes, r.limits, r.fill, r.shape, r.transposed); }
 
   void put(const Op& op) {
-    std::visit(Overloaded{
-                   [&](const Constant& o) { line("constant", o.result, o.value); },
-                   [&](const Argument& o) { line("argument", o.result, o.kind, o.name); },
-                   [&](const Compute& o) { line("compute", o.result, o.op, o.operands); },
-                   [&](const Read& o) { line("read", o.result, o.memory, o.indices); },
-                   [&](const Write& o) { line("write", o.memory, o.indices, o.value, o.condition, o.atomic_add); },
-                   [&](const TileElement& o) { line("element", o.result, o.region, o.axes); },
-                   [&](const Coordinate& o) { line("coordinate", o.result, o.axis); },
-                   [&](const Map& o) { line("map", o.shape, o.value, o.destination, o.atomic_add, o.body); },
-                   [&](const Reduce& o) { line("reduce", o.combine, o.axis, o.source, o.destination); },
-                   [&](const Scan& o) { line("scan", o.axis, o.source, o.destination); },
-                   [&](const Gemm& o) { line("gemm", o.a, o.b, o.accumulator); },
-                   [&](const Declare& o) { line("declare", o.memory); },
-                   [&](const Loop& o) { line("loop", o.index, o.begin, o.end, o.step, o.stages, o.body); },
-                   [&](const If& o) { line("if", o.condition, o.then, o.otherwise); },
-                   [&](const Print& o) { line("print", o.label, o.value, o.fragment); },
-                   [&](const Require& o) { line("require", o.condition, o.message); },
-                   [&](const Launch& o) {
-                     line("launch", o.grid, o.indices, o.threads, o.persistent, o.cluster, o.blocks_per_multiprocessor,
-                          o.body);
-                   },
-               },
-               op.what);
+    std::visit(
+        Overloaded{
+            [&](const Constant& o) { line("constant", o.result, o.value); },
+            [&](const Argument& o) { line("argument", o.result, o.kind, o.name); },
+            [&](const Compute& o) { line("compute", o.result, o.op, o.operands); },
+            [&](const Read& o) { line("read", o.result, o.memory, o.indices); },
+            [&](const Write& o) { line("write", o.memory, o.indices, o.value, o.condition, o.atomic_add); },
+            [&](const TileElement& o) { line("element", o.result, o.region, o.axes); },
+            [&](const Coordinate& o) { line("coordinate", o.result, o.axis); },
+            [&](const Map& o) { line("map", o.shape, o.value, o.destination, o.atomic_add, o.body); },
+            [&](const Reduce& o) { line("reduce", o.combine, o.axis, o.source, o.destination); },
+            [&](const Scan& o) { line("scan", o.axis, o.source, o.destination); },
+            [&](const Gemm& o) { line("gemm", o.a, o.b, o.accumulator); },
+            [&](const Declare& o) { line("declare", o.memory); },
+            [&](const Loop& o) { line("loop", o.index, o.begin, o.end, o.step, o.stages, o.body); },
+            [&](const If& o) { line("if", o.condition, o.then, o.otherwise); },
+            [&](const Print& o) { line("print", o.label, o.value, o.fragment); },
+            [&](const Require& o) { line("require", o.condition, o.message); },
+            [&](const RequireEach& o) { line("require_each", o.count, o.index, o.condition, o.message, o.body); },
+            [&](const Launch& o) {
+              line("launch", o.grid, o.indices, o.threads, o.persistent, o.cluster, o.blocks_per_multiprocessor,
+                   o.body);
+            },
+        },
+        op.what);
     put_all(op.where);
   }
 

@@ -136,7 +136,8 @@ struct Declare {
   MemoryId memory = none;
 };
 
-/// for (index = begin; index < end; index += step), with step > 0. `stages` does not change the meaning.
+/// index = begin, begin + step, ... short of end, up or down, with no wrapping. A step of 0 runs no trips. `stages`
+/// does not change the meaning.
 struct Loop {
   ValueId index = none;
   ValueId begin = none;
@@ -165,6 +166,16 @@ struct Require {
   std::string message;
 };
 
+/// A condition on the inputs' values, which `body` computes for each `index` below `count`. Stands only at the top
+/// level. The compiler passes over it.
+struct RequireEach {
+  ValueId count = none;
+  ValueId index = none;
+  Block body;
+  ValueId condition = none;
+  std::string message;
+};
+
 /// Runs `body` once for each point of the grid, in no set order. Stands only at the top level; launches run one
 /// after another. The hints do not change the meaning.
 struct Launch {
@@ -179,7 +190,7 @@ struct Launch {
 
 struct Op {
   std::variant<Constant, Argument, Compute, Read, Write, TileElement, Coordinate, Map, Reduce, Scan, Gemm, Declare,
-               Loop, If, Print, Require, Launch>
+               Loop, If, Print, Require, RequireEach, Launch>
       what;
   Location where;
 };
@@ -188,8 +199,8 @@ struct Program {
   std::string name;
   std::vector<DType> values;
   std::vector<Memory> memories;  ///< The arguments that are present come first, in the kernel's order.
-  /// The top level runs on the host: `Constant`, `Argument`, `Compute`, `Require` and `Launch`. Every `Constant`
-  /// stands here.
+  /// The top level runs on the host: `Constant`, `Argument`, `Compute`, `Require`, `RequireEach` and `Launch`. Every
+  /// `Constant` stands here.
   Block body;
 };
 

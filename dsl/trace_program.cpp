@@ -99,7 +99,7 @@ void loop(ValueId begin, ValueId end, ValueId step, std::optional<int> stages, c
   Recorder& recorder = Recorder::current();
   recorder.require_launch("a loop", where);
   for (const ValueId bound : {begin, end, step}) recorder.use(bound, where);
-  if (recorder.constant_value(step).value_or(1) < 1) ir::refuse("a loop's step must be positive", where);
+  if (recorder.constant_value(step) == 0.0) ir::refuse("a loop's step must not be 0", where);
   if (const int count = stages.value_or(0); count < 0 || count > 64) {
     ir::refuse(concat("stages must be from 0 to 64, not ", count), where);
   }
@@ -131,6 +131,25 @@ void require(ValueId condition, const std::string& message, Location where) {
   recorder.require_host("tw::require on a device value", where);
   recorder.use(condition, where);
   recorder.add(ir::Require{condition, message}, where);
+}
+
+void require_each(ValueId count, const std::function<ValueId(ValueId)>& holds, const std::string& message,
+                  Location where) {
+  Recorder& recorder = Recorder::current();
+  recorder.require_host("tw::require_each", where);
+  recorder.use(count, where);
+  ir::RequireEach op{.count = count, .message = message};
+  op.body =
+      recorder.nested([&] { recorder.use(op.condition = holds(op.index = recorder.new_value(DType::I32)), where); });
+  for (const ir::Op& step : op.body) {
+    const auto* read = std::get_if<ir::Read>(&step.what);
+    const ir::Memory* memory = read != nullptr ? &recorder.program.memories[read->memory] : nullptr;
+    const bool reads_input = memory != nullptr && memory->space == ir::Space::Argument && memory->access != Access::Out;
+    if (!reads_input && !std::holds_alternative<ir::Compute>(step.what)) {
+      ir::misuse("tw::require_each takes a condition on scalars and on single elements of inputs", where);
+    }
+  }
+  recorder.add(std::move(op), where);
 }
 
 }  // namespace tw::detail

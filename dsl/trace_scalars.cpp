@@ -1,11 +1,13 @@
 // Records scalar arithmetic, and accesses to single elements.
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 
 #include "dsl/integer_ops.h"
 #include "dsl/recorder.h"
 #include "dsl/text.h"
-#include "tilewright/detail/expression.h"
+#include "tilewright/pointwise.h"
 
 namespace tw::detail {
 
@@ -25,7 +27,19 @@ std::optional<std::int32_t> fold(const Recorder& recorder, ScalarOp op, const Va
   return result ? std::optional(static_cast<std::int32_t>(*result)) : std::nullopt;
 }
 
+/// An integer that f32 holds exactly, and that rounds to the same bf16 as `value`: the low 8 bits of a large one
+/// become a mark in the bit above them.
+ValueId exact_in_f32(ValueId value) {
+  const Index x(FromValue{value});
+  return select(abs(x) < 1 << 24, x, (x | ((x & 255) + 255)) & ~255).id();
+}
+
 }  // namespace
+
+double as_element(DType type, double value) {
+  if (is_float(type)) return round_to(type, value);
+  return std::isnan(value) ? 0 : static_cast<std::int32_t>(std::clamp<double>(value, INT32_MIN, INT32_MAX));
+}
 
 ValueId constant(DType type, double value) {
   Recorder& recorder = Recorder::current();
@@ -60,6 +74,7 @@ ValueId convert(ValueId value, DType type) {
     return convert(compute(ScalarOp::Select, DType::I32, {value, constant(DType::I32, 1), constant(DType::I32, 0)}),
                    type);
   }
+  if (from == DType::I32 && type == DType::BF16) return convert(convert(exact_in_f32(value), DType::F32), type);
   // Every conversion passes through f32, so that the compiler has few to know.
   if (from != DType::F32 && (type != DType::F32 && (type != DType::Bool || from != DType::I32))) {
     return convert(convert(value, DType::F32), type);

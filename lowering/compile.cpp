@@ -6,6 +6,7 @@
 #include <mlir/Parser/Parser.h>
 
 #include <cstdlib>
+#include <set>
 
 #include "lowering/export/kernel.h"
 #include "lowering/export/pictures.h"
@@ -68,8 +69,20 @@ class Compilation {
     finish(pass.name);
   }
 
-  void run_all() {
-    for (const Pass& pass : pipeline) run(pass);
+  /// A ring keeps its bytes for the whole launch, where other buffers can share theirs. So a launch that does not fit
+  /// is tried again without the rings that the kernel did not ask for.
+  void lower(const ir::Program& program) {
+    for (std::set<std::string> frugal;; report_ = {}) {
+      import(program);
+      for (tile::LaunchOp launch : module_->getOps<tile::LaunchOp>())
+        launch.setFrugal(frugal.contains(launch.getName().str()));
+      try {
+        for (const Pass& pass : pipeline) run(pass);
+        return;
+      } catch (const OutOfSharedMemory& refusal) {
+        if (!frugal.insert(refusal.launch).second) throw;
+      }
+    }
   }
 
   std::string text(bool with_locations = false) {
@@ -110,15 +123,13 @@ class Compilation {
 
 Lowered lower(const ir::Program& program, const Options& options) {
   Compilation compilation(options);
-  compilation.import(program);
-  compilation.run_all();
+  compilation.lower(program);
   return std::move(compilation).lowered();
 }
 
 std::string emit_mlir(const ir::Program& program, const Options& options, Dialect dialect) {
   Compilation compilation(options);
-  compilation.import(program);
-  if (dialect == Dialect::Thread) compilation.run_all();
+  dialect == Dialect::Thread ? compilation.lower(program) : compilation.import(program);
   return compilation.text();
 }
 

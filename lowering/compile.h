@@ -30,6 +30,9 @@ struct Lowered {
 /// Runs the passes. This is all that the simulator needs, and a small part of a compile's time.
 Lowered lower(const ir::Program& program, const Options& options);
 
+/// Adds delays that make races show on a GPU, and no ordering. What the code computes stays the same.
+void add_stress(Lowered& lowered);
+
 /// One PTX module with an entry for each launch. The same input gives the same bytes.
 std::string emit_ptx(const Lowered& lowered, bool with_line_table);
 std::string emit_llvm(const Lowered& lowered);

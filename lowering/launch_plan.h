@@ -21,6 +21,7 @@ struct Term {
   /// Compute: an integer or boolean op, from `Add` to `BitWidth` but never `Cast`. Division by zero gives 0.
   detail::ScalarOp op = detail::ScalarOp::Add;
   std::vector<TermId> operands;
+  auto operator<=>(const Term&) const = default;
 };
 
 /// A term that must not be 0.

@@ -25,16 +25,16 @@ enum class AluOp : std::uint8_t {
   Add,  ///< Integers wrap.
   Sub,
   Mul,
-  Div,  ///< Signed, toward zero; on F32, div.full. An integer divided by zero is unspecified, and no fault.
+  Div,  ///< Signed, toward zero; on F32, div.rn. All four give 0 for an integer divided by zero.
   Rem,
   DivUnsigned,
   RemUnsigned,
-  Min,  ///< Signed; on F32 a NaN is passed over.
+  Min,  ///< Signed; on F32 a NaN is passed over, and -0 is below +0.
   Max,
   And,  ///< And, Or and Xor also take Pred.
   Or,
   Xor,
-  ShiftLeft,
+  ShiftLeft,  ///< All three take an unsigned count, and from 32 on shift every bit out.
   ShiftRight,
   ShiftRightUnsigned,
   Equal,
@@ -280,12 +280,25 @@ struct Print {
   Regs values;
 };
 
-/// for (index = begin; index < end; index += step), on signed I32. `carried` start as `initial` and then take
+/// Upsets the timing for `check --stress`, and orders nothing.
+struct Disturb {
+  enum class Kind : std::uint8_t {
+    Pause,  ///< nanosleep, now and then. In each run some warps pause far more often than others.
+    Crowd,  ///< In some blocks: loads that no one waits for, all from one bank, behind which later accesses queue.
+  };
+  Kind kind = Kind::Pause;
+  Reg shared_base = none;
+  int shared_bytes = 0;
+};
+
+/// for (index = begin; index < end; index += step), on signed I32 with no wrapping. The step is unsigned, and 0 runs no
+/// trips. `carried` start as `initial` and then take
 /// `next`; `results` are their last values.
 struct For {
   Reg index = none, begin = none, end = none, step = none;
   Regs initial, carried, next, results;
   Block body;
+  bool over_grid = false;  ///< Each trip is another point of the grid, which on another GPU another block may take.
 };
 
 struct If {
@@ -297,7 +310,7 @@ struct If {
 struct Instruction {
   std::variant<Constant, Alu, Special, Parameter, Pin, Load, Store, AtomicAdd, Shuffle, LoadMatrix, StoreMatrix, Mma,
                Wgmma, Signal, WgmmaWait, BulkWait, Barrier, MbarrierInit, MbarrierArrive, MbarrierExpect, MbarrierWait,
-               AsyncCopy, AsyncCopyArrive, TensorLoad, TensorStore, SetRegisters, Print, For, If>
+               AsyncCopy, AsyncCopyArrive, TensorLoad, TensorStore, SetRegisters, Print, Disturb, For, If>
       what;
   /// Lanes where this Pred is false skip the instruction. Only on instructions that one lane can run alone.
   Reg predicate = none;

@@ -14,6 +14,7 @@ import struct
 import sys
 from collections.abc import Callable
 from ctypes import byref, c_float, c_int, c_uint32, c_uint64, c_void_p
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +24,15 @@ OPERATIONS: dict[str, Callable[..., int]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
-    "div": lambda a, b: math.trunc(a / b) if b else 0,
-    "rem": lambda a, b: int(math.fmod(a, b)) if b else 0,
+    "div": lambda a, b: math.trunc(Fraction(a, b)) if b else 0,
+    "rem": lambda a, b: a - b * math.trunc(Fraction(a, b)) if b else 0,
     "min": min,
     "max": max,
     "and": operator.and_,
     "or": operator.or_,
     "xor": operator.xor,
-    "shift_left": operator.lshift,
-    "shift_right": operator.rshift,
+    "shift_left": lambda a, b: a << (b & 63),
+    "shift_right": lambda a, b: a >> (b & 63),
     "equal": operator.eq,
     "not_equal": operator.ne,
     "less": operator.lt,

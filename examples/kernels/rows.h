@@ -71,6 +71,9 @@ struct RowPlan {
     return tw::reduce_sum(partial, 1, where);
   }
 
+  /// Their mean. A reciprocal costs less than an exact division.
+  auto mean(const auto& terms, Where where = Where::current()) const { return sum(terms, where) * (1.0 / width); }
+
   /// Reads `tensor(rows..., all)`, and gives a function from columns to that part of it.
   template <class Tensor> auto read(const Tensor& tensor, tw::Range rows, Where where = Where::current()) const {
     return hold<typename Tensor::element, 2>([=](tw::Range c) { return tensor(rows, c, where); }, where);

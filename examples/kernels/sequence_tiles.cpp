@@ -17,7 +17,8 @@ void SequenceTiles::with(tw::Index tile, const std::function<void(const Sequence
   const tw::Index start = offsets_(found.get());
   const tw::Index first = start + (tile - first_tile(found)) * size_;
   const tw::Index end = offsets_(found + 1);
-  tw::when(sequences() > 0 && start <= first && first < end, [&] { body({start, first, end, true}); });
+  // A GPU does not test the offsets, and one below 0 would make a position so large that a walk to it never ends.
+  tw::when(sequences() > 0 && 0 <= start && start <= first && first < end, [&] { body({start, first, end, true}); });
 }
 
 }  // namespace kernels

@@ -11,6 +11,15 @@ using Sequences = tw::Dynamic<"N", 3>;
 /// Where each packed sequence starts, and where the last ends.
 using Offsets = tw::Optional<tw::In<tw::i32, tw::Plus<Sequences, 1>>>;
 
+/// States that `offsets` rise from 0 to `end`.
+template <class Tensor>
+void require_offsets(const Tensor& offsets, const std::string& name, tw::Index end, const std::string& end_name) {
+  const tw::Index last = offsets.extent(0) - 1;
+  tw::require_each(1, [&](tw::Index) { return offsets(0) == 0; }, name + " must start at 0");
+  tw::require_each(last, [&](tw::Index n) { return offsets(n) <= offsets(n + 1); }, name + " must not fall");
+  tw::require_each(1, [&](tw::Index) { return offsets(last) == end; }, name + " must end at " + end_name);
+}
+
 /// One tile, in positions along the token axis.
 struct SequenceTile {
   tw::Index start;  ///< The sequence's.
@@ -26,7 +35,9 @@ struct SequenceTile {
 
 class SequenceTiles {
  public:
-  SequenceTiles(tw::Index tokens, const Offsets& offsets, int size) : tokens_(tokens), offsets_(offsets), size_(size) {}
+  SequenceTiles(tw::Index tokens, const Offsets& offsets, int size) : tokens_(tokens), offsets_(offsets), size_(size) {
+    if (offsets) require_offsets(offsets, "cu_seqlens", tokens, "the number of tokens");
+  }
 
   /// Packed sequence n starts at tile offsets[n] / size + n, which leaves each enough tiles and needs no pre-pass.
   [[nodiscard]] tw::Index count() const {

@@ -3,17 +3,6 @@
 namespace tw::lowering {
 namespace {
 
-/// A value as a variable part, which is null for a constant, plus a constant.
-std::pair<Value, std::int64_t> split_constant(Value value) {
-  if (const auto constant = constant_of(value)) return {Value(), *constant};
-  auto sum = value.getDefiningOp<tile::ComputeOp>();
-  if (!sum || sum.getKind() != ScalarOp::Add) return {value, 0};
-  const auto [left, left_constant] = split_constant(sum.getInputs()[0]);
-  const auto [right, right_constant] = split_constant(sum.getInputs()[1]);
-  if (left && right) return {value, 0};
-  return {left ? left : right, left_constant + right_constant};
-}
-
 bool is_static(tile::ViewOp view) {
   return llvm::all_of(view.getBounds(), [](Value bound) { return constant_of(bound).has_value(); });
 }
@@ -43,14 +32,24 @@ SmallVector<MemoryAccess> accesses_in(Operation* root) {
   return found;
 }
 
-SmallVector<MemoryAccess> accesses_to(Value memory, tile::LaunchOp launch) {
-  SmallVector<MemoryAccess> found = accesses_in(launch);
-  llvm::erase_if(found, [&](const MemoryAccess& access) { return access.memory != memory; });
-  return found;
+AccessIndex::AccessIndex(tile::LaunchOp launch) {
+  for (const MemoryAccess& access : accesses_in(launch)) {
+    by_memory_[access.memory].push_back(access);
+    if (access.writes) written_.insert(access.memory);
+  }
 }
 
-bool is_written(Value memory, tile::LaunchOp launch) {
-  return llvm::any_of(accesses_to(memory, launch), [](const MemoryAccess& access) { return access.writes; });
+ArrayRef<MemoryAccess> AccessIndex::to(Value memory) const {
+  const auto found = by_memory_.find(memory);
+  return found == by_memory_.end() ? ArrayRef<MemoryAccess>() : found->second;
+}
+
+std::pair<Value, std::int64_t> split_constant(Value value) {
+  if (const auto constant = constant_of(value)) return {Value(), *constant};
+  // `TileBuilder` gathers a sum's constants into one.
+  auto sum = value.getDefiningOp<tile::ComputeOp>();
+  const auto added = sum && sum.getKind() == ScalarOp::Add ? constant_of(sum.getInputs()[1]) : std::nullopt;
+  return added ? std::pair<Value, std::int64_t>(sum.getInputs()[0], *added) : std::pair<Value, std::int64_t>(value, 0);
 }
 
 bool are_disjoint(tile::ViewOp a, tile::ViewOp b) {

@@ -17,11 +17,23 @@ struct MemoryAccess {
 
 /// Those of `op` and of every op inside it, in program order.
 SmallVector<MemoryAccess> accesses_in(Operation* op);
-/// Those of one tensor or buffer within a launch.
-SmallVector<MemoryAccess> accesses_to(Value memory, tile::LaunchOp launch);
+/// A launch's accesses by tensor or buffer, as they were when this was made.
+class AccessIndex {
+ public:
+  explicit AccessIndex(tile::LaunchOp launch);
+  /// In program order.
+  [[nodiscard]] ArrayRef<MemoryAccess> to(Value memory) const;
+  [[nodiscard]] bool is_written(Value memory) const { return written_.contains(memory); }
+
+ private:
+  DenseMap<Value, SmallVector<MemoryAccess>> by_memory_;
+  DenseSet<Value> written_;
+};
 
 inline tile::LaunchOp launch_of(Operation* op) { return op->getParentOfType<tile::LaunchOp>(); }
-bool is_written(Value memory, tile::LaunchOp launch);
+
+/// A value as a variable part, which is null for a constant, plus a constant.
+std::pair<Value, std::int64_t> split_constant(Value value);
 
 /// Whether two views of one memory provably share no element, if the scalars that they share have one value.
 bool are_disjoint(tile::ViewOp a, tile::ViewOp b);

@@ -1,11 +1,13 @@
 #include "lowering/analysis/facts.h"
 
 #include "dsl/integer_ops.h"
+#include "lowering/analysis/arithmetic.h"
 
 namespace tw::lowering {
 namespace {
 
 constexpr int largest_divisor = 1 << 20;
+constexpr int most_multiprocessors = 1 << 16;
 constexpr Fact unknown;
 constexpr Fact count{.low = 0, .natural = true};
 
@@ -37,27 +39,26 @@ Fact index_below(const Fact& extent) {
 }
 
 /// The value of a scalar when `extent` is 0, where that settles it.
-std::optional<std::int64_t> value_at_zero(Value value, Value extent) {
-  if (value == extent) return 0;
-  auto step = value.getDefiningOp<tile::ComputeOp>();
-  if (!step || !value.getType().isInteger()) return constant_of(value);
-  SmallVector<std::int64_t> inputs;
-  for (const Value input : step.getInputs()) {
-    const auto known = input.getType().isInteger() ? value_at_zero(input, extent) : std::nullopt;
-    if (known == 0 && step.getKind() == ScalarOp::Mul) return 0;
-    if (known) inputs.push_back(*known);
-  }
-  if (inputs.size() < step.getInputs().size()) return std::nullopt;
-  const auto result = ir::fold_integers(step.getKind(), inputs);
-  return result >= unknown.low && result <= unknown.high ? result : std::nullopt;
+std::optional<std::int64_t> value_at_zero(Value root, Value extent) {
+  DenseMap<Value, std::optional<std::int64_t>> known = {{extent, 0}};
+  return derive_upward(root, known, [&](Value value) -> std::optional<std::int64_t> {
+    auto step = value.getDefiningOp<tile::ComputeOp>();
+    if (!step || !value.getType().isInteger()) return constant_of(value);
+    SmallVector<std::int64_t> inputs;
+    for (const Value input : step.getInputs()) {
+      if (known.at(input) == 0 && step.getKind() == ScalarOp::Mul) return 0;
+      if (known.at(input)) inputs.push_back(*known.at(input));
+    }
+    if (inputs.size() < step.getInputs().size()) return std::nullopt;
+    const auto result = ir::fold_integers(step.getKind(), inputs);
+    return result >= unknown.low && result <= unknown.high ? result : std::nullopt;
+  });
 }
 
 }  // namespace
 
 Fact Facts::operator()(Value value) {
-  if (const auto found = known_.find(value); found != known_.end()) return found->second;
-  const Fact fact = value.getType().isInteger(32) ? derive(value) : unknown;
-  return known_[value] = fact;
+  return derive_upward(value, known_, [&](Value one) { return one.getType().isInteger(32) ? derive(one) : unknown; });
 }
 
 Fact Facts::derive(Value value) {
@@ -66,6 +67,7 @@ Fact Facts::derive(Value value) {
   if (auto compute = value.getDefiningOp<tile::ComputeOp>()) return derive(compute);
   if (auto index = value.getDefiningOp<tile::GridIndexOp>()) return index_below((*this)(index.getExtent()));
   if (auto argument = value.getDefiningOp<tile::ArgumentOp>()) {
+    if (argument.getKind() == ir::Argument::Kind::Multiprocessors) return spanning({1, most_multiprocessors}, 1, true);
     return argument.getKind() == ir::Argument::Kind::Scalar ? unknown : count;
   }
   return value.getDefiningOp<tile::BlockOp>() ? count : unknown;
@@ -92,6 +94,7 @@ Fact Facts::derive(tile::ComputeOp op) {
   using enum ScalarOp;
   const ValueRange inputs = op.getInputs();
   if (op.getKind() == BitWidth) return spanning({0, 32}, 1, true);
+  if (op.getKind() == Abs || op.getKind() == Neg) return {.divisor = (*this)(inputs[0]).divisor};
   if (inputs.size() < 2) return unknown;
   const Fact a = (*this)(inputs[inputs.size() - 2]);
   const Fact b = (*this)(inputs.back());
@@ -102,7 +105,11 @@ Fact Facts::derive(tile::ComputeOp op) {
   const Fact scale{power, power, divisor_of(power), true};
   switch (op.getKind()) {
     case Add: return spanning({a.low + b.low, a.high + b.high}, divisor, both);
-    case Sub: return spanning({a.low - b.high, a.high - b.low}, divisor, false);
+    case Sub:
+      if (auto loop = scf::getForInductionVarOwner(inputs[0]); loop && inputs[1] == loop.getLowerBound()) {
+        return spanning({a.low - b.high, a.high - b.low}, (*this)(loop.getStep()).divisor, false);
+      }
+      return spanning({a.low - b.high, a.high - b.low}, divisor, false);
     case Mul: return product(a, b);
     case Div: return quotient(a, b);
     case Rem:

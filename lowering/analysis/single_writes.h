@@ -1,11 +1,11 @@
 // Proves that a block's stores to a tensor need no order among themselves.
 #pragma once
 
-#include "lowering/dialect/tiles.h"
+#include "lowering/analysis/accesses.h"
 
 namespace tw::lowering {
 
-/// Whether a block only ever writes this tensor, and never one element twice.
-bool is_written_once(Value tensor, tile::LaunchOp launch);
+/// The tensors that a block only ever writes, and never one element twice.
+DenseSet<Value> written_once(tile::LaunchOp launch);
 
 }  // namespace tw::lowering

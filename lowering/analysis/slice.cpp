@@ -35,29 +35,46 @@ void drop_results(Operation* control, const llvm::BitVector& dead) {
 }  // namespace
 
 void Slice::add(Operation* op) {
-  if (isa<tile::LaunchOp, mlir::ModuleOp>(op) || !ops_.insert(op).second) return;
-  if (with_control_) add(op->getParentOp());
-  for (const Value operand : op->getOperands().take_front(isa<scf::ForOp>(op) ? 3 : op->getNumOperands())) add(operand);
-  if (auto map = dyn_cast<tile::MapOp>(op)) add(map.getBody()->getTerminator());
+  note(op);
+  follow();
 }
 
 void Slice::add(Value value) {
-  if (!values_.insert(value).second) return;
-  if (const auto result = dyn_cast<mlir::OpResult>(value)) {
-    add(result.getOwner());
-    if (isa<scf::ForOp, scf::IfOp>(result.getOwner())) add_carried(result.getOwner(), result.getResultNumber());
-    return;
-  }
-  const auto argument = cast<mlir::BlockArgument>(value);
-  if (auto loop = dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp())) {
-    add(loop);
-    if (argument.getArgNumber() > 0) add(loop.getResult(argument.getArgNumber() - 1));
+  note(value);
+  follow();
+}
+
+void Slice::note(Operation* op) {
+  if (isa<tile::LaunchOp, mlir::ModuleOp>(op) || !ops_.insert(op).second) return;
+  if (with_control_) note(op->getParentOp());
+  for (const Value operand : op->getOperands().take_front(isa<scf::ForOp>(op) ? 3 : op->getNumOperands()))
+    note(operand);
+  if (auto map = dyn_cast<tile::MapOp>(op)) note(map.getBody()->getTerminator());
+}
+
+void Slice::note(Value value) {
+  if (values_.insert(value).second) unfollowed_.push_back(value);
+}
+
+void Slice::follow() {
+  while (!unfollowed_.empty()) {
+    const Value value = unfollowed_.pop_back_val();
+    if (const auto result = dyn_cast<mlir::OpResult>(value)) {
+      note(result.getOwner());
+      if (isa<scf::ForOp, scf::IfOp>(result.getOwner())) note_carried(result.getOwner(), result.getResultNumber());
+      continue;
+    }
+    const auto argument = cast<mlir::BlockArgument>(value);
+    if (auto loop = dyn_cast<scf::ForOp>(argument.getOwner()->getParentOp())) {
+      note(loop);
+      if (argument.getArgNumber() > 0) note(loop.getResult(argument.getArgNumber() - 1));
+    }
   }
 }
 
-void Slice::add_carried(Operation* control, unsigned result) {
-  if (auto loop = dyn_cast<scf::ForOp>(control)) add(loop.getInitArgs()[result]);
-  for (mlir::Region& region : control->getRegions()) add(region.front().getTerminator()->getOperand(result));
+void Slice::note_carried(Operation* control, unsigned result) {
+  if (auto loop = dyn_cast<scf::ForOp>(control)) note(loop.getInitArgs()[result]);
+  for (mlir::Region& region : control->getRegions()) note(region.front().getTerminator()->getOperand(result));
 }
 
 void Slice::erase_the_rest(mlir::Region& region) const {

@@ -21,11 +21,15 @@ class Slice {
   void erase_the_rest(mlir::Region& region) const;
 
  private:
-  void add_carried(Operation* control, unsigned result);
+  void note(Operation* op);
+  void note(Value value);
+  void note_carried(Operation* control, unsigned result);
+  void follow();
 
   bool with_control_;
   DenseSet<Operation*> ops_;
   DenseSet<Value> values_;
+  Values unfollowed_;  ///< A list in place of recursion, as chains of values can be very long.
 };
 
 /// Erases the ops of `region` whose results nothing needs.

@@ -58,13 +58,13 @@ def Tile_LaunchOp : Tile_Op<"launch", "Runs its body for each point of a grid", 
   let description = [{
     Until `schedule-grid`, the body has an argument for each axis. After it, the body reads `tile.block`, and `grid`
     is the number of clusters' worth of work. `split-roles` fills `producer`, which `loaders` threads run beside the
-    body. `persistent` is -1 where the compiler is to choose.
+    body. `persistent` is -1 where the compiler is to choose. In a `frugal` launch, only pipelined loops get rings.
 
     `tile.launch(%n) attributes {name = "k", threads = 128 : i32} { ^bb0(%i: i32): ... } {}`
   }];
   let arguments = (ins Variadic<I32>:$grid, StrAttr:$name, Int:$threads, IntOr<-1>:$persistent, IntOr<1>:$cluster,
                        IntOr<1>:$occupancy, IntOr<0>:$producer_threads, IntOr<0>:$loaders, IntOr<0>:$shared_bytes,
-                       IntOr<0>:$slabs);
+                       IntOr<0>:$slabs, UnitAttr:$frugal);
   let regions = (region SizedRegion<1>:$main, MaxSizedRegion<1>:$producer);
   let assemblyFormat = "`(` $grid `)` attr-dict-with-keyword $main $producer";
   let hasVerifier = 1;
@@ -270,7 +270,7 @@ def Tile_StoreWaitOp : Tile_Op<"store_wait", "Waits until earlier TMA stores hav
   let description = [{ `tile.store_wait : () -> ()` }];
 }
 
-def Tile_FenceOp : Tile_Op<"fence", "Orders ordinary shared stores before TMA and the tensor cores"> {
+def Tile_FenceOp : Tile_Op<"fence", "Orders this thread's ordinary shared accesses before those of TMA and the tensor cores"> {
   let description = [{ `tile.fence : () -> ()` }];
 }
 

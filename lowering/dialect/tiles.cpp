@@ -104,6 +104,11 @@ Value TileBuilder::compute(ScalarOp op, ValueRange inputs) {
   if (((op == Add || op == Sub) && right == 0) || ((op == Mul || op == Div) && right == 1)) return inputs[0];
   if ((op == Add && constant_of(inputs[0]) == 0) || (op == Mul && constant_of(inputs[0]) == 1)) return inputs[1];
   if (op == Rem && right == 1) return integer(0);
+  if (op == Add && constant_of(inputs[0])) return compute(Add, {inputs[1], inputs[0]});
+  if (auto sum = inputs[0].getDefiningOp<tile::ComputeOp>();
+      op == Add && right && sum && sum.getKind() == Add && constant_of(sum.getInputs()[1])) {
+    return compute(Add, {sum.getInputs()[0], compute(Add, {sum.getInputs()[1], inputs[1]})});
+  }
   return make<tile::ComputeOp>(type, op, inputs);
 }
 

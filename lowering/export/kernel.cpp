@@ -19,7 +19,7 @@ class KernelExporter {
   explicit KernelExporter(HostExporter& host) : host_(host) {}
 
   std::pair<plan::Launch, code::Function> run(KernelOp kernel) && {
-    launch_ = {kernel.getName().str(), host_.term(kernel.getBlocks()), kernel.getThreads(), kernel.getSharedBytes(),
+    launch_ = {kernel.getName().str(), host_.size(kernel.getBlocks()), kernel.getThreads(), kernel.getSharedBytes(),
                kernel.getCluster(),    kernel.getOverlapsPrevious()};
     function_.blocks_per_multiprocessor = kernel.getOccupancy();
     function_.body = instructions(*kernel.getBody());
@@ -72,7 +72,7 @@ class KernelExporter {
     } else if (op.getType().isF32()) {
       parameter = {.kind = Kind::Scalar, .name = op.getHost().getDefiningOp<tile::ArgumentOp>().getName().str()};
     } else {
-      parameter = {Kind::Term, host_.term(op.getHost())};
+      parameter = {Kind::Term, host_.parameter(op.getHost())};
     }
     return code::Parameter{reg(op), position_in(launch_.parameters, parameter)};
   }
@@ -80,7 +80,8 @@ class KernelExporter {
   What what(scf::ForOp op) {
     return code::For{reg(op.getInductionVar()),   reg(op.getLowerBound()), reg(op.getUpperBound()),
                      reg(op.getStep()),           regs(op.getInitArgs()),  regs(op.getRegionIterArgs()),
-                     regs(op.getYieldedValues()), regs(op.getResults()),   instructions(*op.getBody())};
+                     regs(op.getYieldedValues()), regs(op.getResults()),   instructions(*op.getBody()),
+                     op->hasAttr(grid_attribute)};
   }
 
   What what(scf::IfOp op) {

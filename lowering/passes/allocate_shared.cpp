@@ -49,12 +49,13 @@ SmallVector<Lifetime> lifetimes_in(tile::LaunchOp launch) {
     if (stage.isBeforeAllRegions()) begins[op] = clock++;
     if (stage.isAfterAllRegions()) ends[op] = clock++;
   });
+  const AccessIndex accesses(launch);
   llvm::MapVector<Value, Lifetime> found;
   for (tile::AllocOp buffer : all_of_kind<tile::AllocOp>(launch)) {
     Lifetime& life = found[buffer.getRing() ? Value(buffer.getRing()) : buffer];
     life.buffers.emplace_back(buffer, 0);
     life.ring = ring_of(buffer);
-    for (const MemoryAccess& access : accesses_to(buffer, launch)) {
+    for (const MemoryAccess& access : accesses.to(buffer)) {
       // The producer may be at work on a ring at any time. Any other buffer lives through the loops that use it.
       Operation* span = life.ring ? launch : buffer->getBlock()->findAncestorOpInBlock(*access.op);
       life.first = std::min(life.first, begins[span]);
@@ -74,21 +75,26 @@ SmallVector<Lifetime> lifetimes_in(tile::LaunchOp launch) {
 /// Puts each buffer at the lowest free offset from `start`, and returns the end of the last.
 std::int64_t place(llvm::MutableArrayRef<Lifetime> lifetimes, std::int64_t start, bool reuse) {
   std::int64_t end = start;
+  // The buffers placed so far, by the bytes that they take and then by time. Those in the same bytes are never live
+  // together, so only the last to start before a buffer's end can clash with it.
+  std::map<std::pair<std::int64_t, std::int64_t>, std::map<int, int>> placed;
   for (Lifetime& life : lifetimes) {
-    const auto clashes = [&](const Lifetime& other) {
-      return (!reuse || (life.first <= other.last && other.first <= life.last)) &&
-             life.offset < other.offset + other.bytes && other.offset < life.offset + life.bytes;
-    };
     life.offset = start;
-    for (const Lifetime* other = nullptr; (other = std::find_if(lifetimes.begin(), &life, clashes)) != &life;) {
-      life.offset = static_cast<std::int64_t>(llvm::alignTo(other->offset + other->bytes, life.alignment));
+    for (const auto& [bytes, times] : placed) {
+      if (bytes.first >= life.offset + life.bytes) break;
+      const auto later = times.upper_bound(life.last);
+      const bool clashes = !reuse || (later != times.begin() && std::prev(later)->second >= life.first);
+      if (clashes && bytes.second > life.offset)
+        life.offset = static_cast<std::int64_t>(llvm::alignTo(bytes.second, life.alignment));
     }
+    placed[{life.offset, life.offset + life.bytes}][life.first] = life.last;
     end = std::max(end, life.offset + life.bytes);
   }
   return static_cast<std::int64_t>(llvm::alignTo(end, code::mbarrier_bytes));
 }
 
 [[noreturn]] void refuse(tile::LaunchOp launch, ArrayRef<Lifetime> lifetimes, std::int64_t bytes, int limit) {
+  constexpr std::size_t most_named = 8;
   std::vector<std::string> parts;
   for (Lifetime life : lifetimes) {
     const int slots = life.ring ? life.ring.getDepth() : 1;
@@ -101,9 +107,16 @@ std::int64_t place(llvm::MutableArrayRef<Lifetime> lifetimes, std::int64_t start
           concat("'", buffer.getName().str(), "' (line ", line_of(buffer.getLoc()).line, ") takes ", share));
     }
   }
-  fail(Error::Kind::Refused, launch.getLoc(),
-       concat("this launch needs ", bytes, " bytes of shared memory, and the target has ", limit, ": ",
-              join(parts, ", ")));
+  if (const std::size_t count = parts.size(); count > most_named + 1) {
+    parts.resize(most_named);
+    parts.push_back(concat("and ", count - most_named, " more buffers"));
+  }
+  const code::SourceLine where = line_of(launch.getLoc());
+  throw OutOfSharedMemory(launch.getName().str(),
+                          Error(Error::Kind::Refused,
+                                concat("this launch needs ", bytes, " bytes of shared memory, and the target has ",
+                                       limit, ": ", join(parts, ", ")),
+                                {where.file.c_str(), where.line}));
 }
 
 }  // namespace
@@ -116,6 +129,8 @@ void allocate_shared(tile::LaunchOp launch, const PassContext& context) {
   int barrier_bytes = 0;
   for (tile::RingOp ring : rings) barrier_bytes += bytes_of_barriers(ring);
 
+  std::int64_t side_by_side = 0;
+  for (const Lifetime& life : lifetimes) side_by_side += life.bytes;
   const int limit = context.target.shared_bytes;
   const int threads = launch.getThreads() + launch.getProducerThreads();
   std::int64_t end = 0;
@@ -123,6 +138,7 @@ void allocate_shared(tile::LaunchOp launch, const PassContext& context) {
   for (int blocks = std::min({launch.getOccupancy(), threads_per_multiprocessor / threads, most_blocks}); blocks >= 1;
        --blocks) {
     for (const auto& [reuse, most_slabs] : {std::pair(false, 2), {true, 2}, {true, 1}, {true, 0}}) {
+      if (!reuse && side_by_side > limit) continue;
       const int slabs = wants_slabs ? most_slabs : 0;
       end = place(lifetimes, std::int64_t{slabs} * Slabs::bytes * (launch.getThreads() / warp_size), reuse);
       if (end + barrier_bytes > (limit + reserved_bytes) / blocks - reserved_bytes) continue;

@@ -47,6 +47,7 @@ int cost_of(ArrayRef<MemoryAccess> accesses, const Arrangement& layout, const Pa
 
 void arrange_buffers(tile::LaunchOp launch, const PassContext& context) {
   Facts facts;
+  const AccessIndex accesses(launch);
   for (tile::AllocOp buffer : all_of_kind<tile::AllocOp>(launch)) {
     const std::int64_t bytes = std::int64_t{elements_of(buffer)} * element_bytes(buffer);
     if (buffer.getLayout()) continue;
@@ -54,9 +55,9 @@ void arrange_buffers(tile::LaunchOp launch, const PassContext& context) {
     std::vector<int> costs = {0};
     // One that cannot fit is refused later, with the whole sum.
     if (candidates.size() > 1 && bytes <= context.target.shared_bytes) {
-      const SmallVector<MemoryAccess> accesses = accesses_to(buffer, launch);
       costs.clear();
-      for (const Arrangement& layout : candidates) costs.push_back(cost_of(accesses, layout, context, facts));
+      for (const Arrangement& layout : candidates)
+        costs.push_back(cost_of(accesses.to(buffer), layout, context, facts));
     }
     buffer.setLayout(candidates[llvm::min_element(costs) - costs.begin()].text());
   }

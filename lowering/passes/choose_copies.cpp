@@ -7,11 +7,12 @@ namespace tw::lowering {
 
 void choose_copies(tile::LaunchOp launch, const PassContext& context) {
   Facts facts;
+  const DenseSet<Value> unordered = written_once(launch);
   for (tile::CopyOp copy : all_of_kind<tile::CopyOp>(launch)) {
     auto [global, shared] = sides_of(copy);
     tile::RingOp ring = ring_filled_by(copy);
     // TMA stores land in no set order, among themselves or against other accesses.
-    const bool may_use_tma = ring || (is_shared(copy.getSource()) && is_written_once(global.getMemory(), launch));
+    const bool may_use_tma = ring || (is_shared(copy.getSource()) && unordered.contains(global.getMemory()));
     copy.setTma(context.is_hopper() && may_use_tma && boxes_for(copy, layout_of(buffer_of(shared)), facts));
     const int bytes = thread_run(copy, facts).elements * element_bytes(global);
     // cp.async moves at least 4 bytes, and fills only with zeros.
@@ -25,7 +26,7 @@ void choose_copies(tile::LaunchOp launch, const PassContext& context) {
   }
   for (tile::StoreOp store : all_of_kind<tile::StoreOp>(launch)) {
     store.setBySlabs(context.is_hopper() && slabs_for(store, launch.getThreads(), facts) &&
-                     is_written_once(view_of(store.getView()).getMemory(), launch));
+                     unordered.contains(view_of(store.getView()).getMemory()));
   }
 }
 

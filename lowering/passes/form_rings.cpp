@@ -33,15 +33,14 @@ int stages_around(Operation* op) {
 }
 
 /// Whether the producer can find this view by itself, and may read it early.
-bool can_run_ahead(Operation* op, Value view) {
-  const tile::LaunchOp launch = launch_of(op);
-  if (is_shared(view) || is_written(view_of(view).getMemory(), launch)) return false;
+bool can_run_ahead(Operation* op, Value view, const AccessIndex& accesses) {
+  if (is_shared(view) || accesses.is_written(view_of(view).getMemory())) return false;
   Slice needed;
   needed.add(view);
   needed.add(op->getParentOp());
   return llvm::all_of(needed.ops(), [&](Operation* step) {
     if (auto read = dyn_cast<tile::ReadOp>(step))
-      return !is_shared(read.getMemory()) && !is_written(read.getMemory(), launch);
+      return !is_shared(read.getMemory()) && !accesses.is_written(read.getMemory());
     return llvm::none_of(step->getOperands().take_front(isa<scf::ForOp>(step) ? 0 : step->getNumOperands()),
                          is_fragment);
   });
@@ -50,9 +49,10 @@ bool can_run_ahead(Operation* op, Value view) {
 /// In a pipelined loop, loads into fragments go through shared buffers so that they too can run ahead.
 void stage_loads(tile::LaunchOp launch) {
   Facts facts;
+  const AccessIndex accesses(launch);
   for (tile::LoadOp load : all_of_kind<tile::LoadOp>(launch)) {
     const Value view = load.getView();
-    if (stages_around(load) < 2 || !can_run_ahead(load, view)) continue;
+    if (stages_around(load) < 2 || !can_run_ahead(load, view, accesses)) continue;
     // The producer would have to move these through its own few registers.
     if (widest_run(view_of(view), facts).elements * element_bytes(view) < 4 && elements_of(view) > 256) continue;
     TileBuilder b(load);
@@ -102,8 +102,8 @@ class RingFormer {
 
   bool is_fill(Operation* op) {
     if (auto copy = dyn_cast<tile::CopyOp>(op)) {
-      const bool worthwhile = stages_around(op) >= 2 || (context_.is_hopper() && has_gemm_);
-      return worthwhile && can_run_ahead(op, copy.getSource());
+      const bool worthwhile = stages_around(op) >= 2 || (context_.is_hopper() && has_gemm_ && !launch_.getFrugal());
+      return worthwhile && can_run_ahead(op, copy.getSource(), accesses_);
     }
     auto branch = dyn_cast<scf::IfOp>(op);
     if (!branch || branch.getNumResults() > 0 || branch.elseBlock() == nullptr) return false;
@@ -136,7 +136,7 @@ class RingFormer {
   const char* obstacle(const Group& group, Value buffer, ArrayRef<tile::CopyOp> copies) {
     Block* block = group.statements.front()->getBlock();
     Operation* last_copy = block->findAncestorOpInBlock(*copies.back());
-    for (const MemoryAccess& access : accesses_to(buffer, launch_)) {
+    for (const MemoryAccess& access : accesses_.to(buffer)) {
       auto copy = dyn_cast<tile::CopyOp>(access.op);
       if (copy && llvm::is_contained(copies, copy)) continue;
       Operation* statement = block->findAncestorOpInBlock(*access.op);
@@ -167,7 +167,7 @@ class RingFormer {
         continue;
       }
       buffers.push_back(buffer.getDefiningOp<tile::AllocOp>());
-      for (const MemoryAccess& access : accesses_to(buffer, launch_)) {
+      for (const MemoryAccess& access : accesses_.to(buffer)) {
         uses.push_back(group.statements.front()->getBlock()->findAncestorOpInBlock(*access.op));
       }
     }
@@ -195,6 +195,7 @@ class RingFormer {
 
   tile::LaunchOp launch_;
   const PassContext& context_;
+  AccessIndex accesses_{launch_};
   bool has_gemm_ = !all_of_kind<tile::GemmOp>(launch_).empty();
   bool formed_any_ = false;
 };

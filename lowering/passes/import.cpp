@@ -3,6 +3,8 @@
 #include <set>
 
 #include "dsl/overloaded.h"
+#include "lowering/analysis/arithmetic.h"
+#include "lowering/analysis/facts.h"
 #include "lowering/dialect/tiles.h"
 
 namespace tw::lowering {
@@ -211,8 +213,36 @@ class Importer {
     });
   }
 
+  static bool reads_what_it_writes(const ir::Map& scatter) {
+    const auto& write = std::get<ir::Write>(scatter.body.back().what);
+    return llvm::any_of(scatter.body, [&](const ir::Op& op) {
+      const auto* read = std::get_if<ir::Read>(&op.what);
+      return read != nullptr && read->memory == write.memory;
+    });
+  }
+
+  /// All that a scatter needs is first computed into fragments, so that a barrier can stand before its stores.
+  void add_scatter_in_two_steps(const ir::Map& scatter) {
+    const auto& write = std::get<ir::Write>(scatter.body.back().what);
+    std::vector<ir::ValueId> needed = write.indices;
+    needed.push_back(write.value);
+    if (write.condition != ir::none) needed.push_back(write.condition);
+    ir::Map part{.shape = scatter.shape, .body = {scatter.body.begin(), scatter.body.end() - 1}};
+    const Values parts = llvm::map_to_vector(needed, [&](ir::ValueId id) { return part.value = id, evaluate(part); });
+    const std::size_t rank = write.indices.size();
+    const SmallVector<Use> uses(parts.size(), plain_use(static_cast<int>(scatter.shape.size())));
+    b_.map(fragment_type(scatter.shape, DType::I32), parts, uses, [&](ValueRange arguments) {
+      const ValueRange in = arguments.drop_front(2);
+      const Value wanted = write.condition == ir::none ? b_.constant(b_.getI1Type(), 1)
+                                                       : b_.compute(ScalarOp::NotEqual, {in.back(), b_.integer(0)});
+      b_.make<tile::WriteOp>(in[rank], wanted, memories_[write.memory], in.take_front(rank), write.atomic_add);
+      return b_.integer(0);
+    });
+  }
+
   void add(const ir::Map& map) {
     if (add_copy(map)) return;
+    if (!map.destination && reads_what_it_writes(map)) return add_scatter_in_two_steps(map);
     const Value value = evaluate(map);
     if (!map.destination) return;
     if (in_registers(map.destination->memory)) {
@@ -239,6 +269,7 @@ class Importer {
                              : b_.compute(op.op, values(op.operands));
   }
   void add(const ir::Require& op) { b_.make<tile::RequireOp>(values_[op.condition], op.message); }
+  void add(const ir::RequireEach&) {}
   void add(const ir::Print& op) {
     b_.make<tile::PrintOp>(op.value != ir::none ? values_[op.value] : current(op.fragment), op.label);
   }
@@ -305,25 +336,55 @@ class Importer {
   }
 
   /// Imports a loop's or branch's body, which leaves the fragments outside as it found them.
-  void import_body(Block* block, const ir::Block& body, const std::vector<MemoryId>& carried, ValueRange entering) {
+  void import_body(Block* block, const ir::Block& body, const std::vector<MemoryId>& carried, ValueRange entering,
+                   llvm::function_ref<void()> prologue = {}) {
     const OpBuilder::InsertionGuard guard(b_);
-    const auto outside = held_;
+    const Values outside = llvm::map_to_vector(carried, [&](MemoryId id) { return held_.at(id); });
+    const MemoryId last_outside = held_.empty() ? ir::none : held_.rbegin()->first;
     const mlir::Location location = b_.location;
     block->clear();
     b_.setInsertionPointToEnd(block);
     hold(carried, entering);
+    if (prologue) prologue();
     import_block(body);
     b_.location = location;
     b_.make<scf::YieldOp>(gather(carried));
-    held_ = outside;
+    hold(carried, outside);
+    held_.erase(held_.upper_bound(last_outside), held_.end());
   }
 
+  /// A step that the caller gives can be refused before anything runs, unless a branch may be guarding against it.
+  void refuse_step_of_zero(Value step) {
+    auto given = step.getDefiningOp<tile::ArgumentOp>();
+    Operation* around = b_.getInsertionBlock()->getParentOp();
+    while (isa<scf::ForOp>(around)) around = around->getParentOp();
+    if (!given || given.getKind() != ir::Argument::Kind::Scalar || !isa<tile::LaunchOp>(around)) return;
+    TileBuilder host(around);
+    host.make<tile::RequireOp>(host.compute(ScalarOp::NotEqual, {step, host.integer(0)}),
+                               concat(given.getName().str(), " is a loop's step, and must not be 0"));
+  }
+
+  /// An `scf.for` counts up by an unsigned step. Where the step may be negative, flipping every bit of the bounds turns
+  /// counting down into counting up, with no overflow.
   void add(const ir::Loop& op) {
+    using enum ScalarOp;
+    const Value begin = values_[op.begin], end = values_[op.end], step = values_[op.step];
+    refuse_step_of_zero(step);
+    const bool may_fall = facts_(step).low < 0;
+    const Value flip = may_fall ? b_.compute(ShiftRight, {step, b_.integer(31)}) : Value();
+    const Values bounds =
+        may_fall ? Values{b_.compute(Xor, {begin, flip}), b_.compute(Xor, {end, flip}), b_.compute(Abs, step)}
+                 : Values{begin, end, step};
     const std::vector<MemoryId> carried = carried_by({&op.body});
-    auto loop = b_.make<scf::ForOp>(values_[op.begin], values_[op.end], values_[op.step], gather(carried));
+    auto loop = b_.make<scf::ForOp>(bounds[0], bounds[1], bounds[2], gather(carried));
     if (op.stages) loop->setAttr(stages_attribute, b_.getI32IntegerAttr(*op.stages));
-    values_[op.index] = loop.getInductionVar();
-    import_body(loop.getBody(), op.body, carried, loop.getRegionIterArgs());
+    import_body(loop.getBody(), op.body, carried, loop.getRegionIterArgs(), [&] {
+      values_[op.index] = loop.getInductionVar();
+      if (!may_fall) return;
+      // From `begin`, so that what is known of its alignment and the step's carries over.
+      const Value distance = b_.compute(Sub, {loop.getInductionVar(), bounds[0]});
+      values_[op.index] = b_.compute(Add, {begin, b_.compute(Mul, {distance, b_.compute(Or, {flip, b_.integer(1)})})});
+    });
     hold(carried, loop.getResults());
   }
 
@@ -348,6 +409,30 @@ class Importer {
     for (const ir::ValueId index : op.indices) values_[index] = body->addArgument(b_.getI32Type(), b_.location);
     import_block(op.body);
     held_.clear();
+    take_over_from_host(launch);
+  }
+
+  /// The host passes on only integers that are made of integers, and arguments. The launch computes the rest itself.
+  void take_over_from_host(tile::LaunchOp launch) {
+    OpBuilder at_start = OpBuilder::atBlockBegin(&launch.getMain().front());
+    DenseMap<Value, bool> of_integers;
+    DenseMap<Value, Value> inside;
+    const auto in_launch = [&](Value value) -> Value {
+      auto step = value.getDefiningOp<tile::ComputeOp>();
+      const auto is_of_integers = [&](Value input) { return of_integers.at(input); };
+      of_integers[value] = value.getType().isInteger() && (!step || llvm::all_of(step.getInputs(), is_of_integers));
+      if (!step || (of_integers[value] && value.getType().isInteger(32))) return value;
+      Operation* copy = at_start.clone(*step);
+      for (mlir::OpOperand& input : copy->getOpOperands()) input.set(inside.at(input.get()));
+      return copy->getResult(0);
+    };
+    for (Operation* op : all_of_kind<Operation*>(launch)) {
+      for (mlir::OpOperand& operand : op->getOpOperands()) {
+        if (op != launch && operand.get().getParentBlock() == launch->getBlock()) {
+          operand.set(derive_upward(operand.get(), inside, in_launch));
+        }
+      }
+    }
   }
 
   const ir::Program& program_;
@@ -355,6 +440,7 @@ class Importer {
   Values values_;
   std::map<MemoryId, Value> memories_;
   std::map<MemoryId, Value> held_;  ///< The fragments and variables in scope; null until assigned.
+  Facts facts_;
   Values map_arguments_;
   int next_input_ = 0;
   int tensors_ = 0;

@@ -21,14 +21,21 @@ struct Accesses : SmallVector<MemoryAccess> {
 };
 
 struct Pending {
-  Accesses unordered;    ///< Since the last barrier.
-  Accesses unfenced;     ///< Ordinary stores to shared memory since the last fence.
-  Accesses multiplying;  ///< Reads by wgmma, which last until their wait.
-  Accesses storing;      ///< Reads by TMA stores, likewise.
+  Accesses unordered;      ///< Since the last barrier.
+  Accesses unfenced;       ///< Ordinary stores to shared memory since the last fence.
+  Accesses before_refill;  ///< Ordinary accesses, since the last fence, to bytes that TMA fills on a later lap.
+  Accesses multiplying;    ///< Reads by wgmma, which last until their wait.
+  Accesses storing;        ///< Reads by TMA stores, likewise.
+
+  void fence() {
+    unfenced.clear();
+    before_refill.clear();
+  }
 
   bool add(const Pending& other) {
     const std::array grew = {unordered.add(other.unordered), unfenced.add(other.unfenced),
-                             multiplying.add(other.multiplying), storing.add(other.storing)};
+                             before_refill.add(other.before_refill), multiplying.add(other.multiplying),
+                             storing.add(other.storing)};
     return llvm::is_contained(grew, true);
   }
 };
@@ -52,19 +59,57 @@ bool by_one_thread(MemoryAccess a, MemoryAccess b, int threads) {
   return SharedAccess(window, layout, threads, true).form() == SharedAccess::Form::Vector;
 }
 
+/// Where a buffer lies: in its ring's first slot, or in no ring.
+struct Bytes {
+  Value ring;
+  int begin = 0;
+  int end = 0;
+
+  explicit Bytes(Value memory) {
+    auto buffer = memory.getDefiningOp<tile::AllocOp>();
+    ring = buffer.getRing();
+    begin = buffer.getOffset();
+    end = begin + own_bytes(buffer);
+  }
+  bool operator==(const Bytes&) const = default;
+  [[nodiscard]] bool is_among(ArrayRef<Bytes> others) const {
+    return llvm::any_of(
+        others, [&](const Bytes& other) { return ring == other.ring && begin < other.end && other.begin < end; });
+  }
+};
+
+/// What the producer's threads have stored needs a fence before TMA or wgmma reads it. The waiting side does that, as
+/// cp.async lands only after the producer has moved on.
+void fence_after_waits(tile::LaunchOp launch, const AccessIndex& index) {
+  DenseSet<Value> rings;
+  for (tile::CopyOp copy : all_of_kind<tile::CopyOp>(launch)) {
+    if (!ring_filled_by(copy) || copy.getTma()) continue;
+    if (llvm::any_of(index.to(buffer_of(copy.getDestination())),
+                     [](const MemoryAccess& access) { return access.async; }))
+      rings.insert(ring_filled_by(copy));
+  }
+  for (tile::RingWaitOp wait : all_of_kind<tile::RingWaitOp>(launch)) {
+    TileBuilder b(wait);
+    b.setInsertionPointAfter(wait);
+    if (rings.contains(wait.getRing())) b.make<tile::FenceOp>();
+  }
+}
+
 class BarrierInserter {
  public:
-  BarrierInserter(tile::LaunchOp launch, const PassContext& context) : launch_(launch), context_(context) {
+  BarrierInserter(tile::LaunchOp launch, const PassContext& context)
+      : launch_(launch), context_(context), index_(launch), written_once_(written_once(launch)) {
     for (const MemoryAccess& access : accesses_in(launch)) {
-      if (access.async) async_.push_back(access);
-      if (!is_shared(access.memory) && !settled_.contains(access.memory)) {
-        settled_[access.memory] = !is_written(access.memory, launch) || is_written_once(access.memory, launch);
-      }
+      if (!access.async || !is_shared(access.memory)) continue;
+      const Bytes bytes(access.memory);
+      if (!llvm::is_contained(async_, bytes)) async_.push_back(bytes);
+      if (access.writes && !llvm::is_contained(refilled_, bytes)) refilled_.push_back(bytes);
     }
   }
 
   void run() {
     Block& body = launch_.getMain().front();
+    fence_after_waits(launch_, index_);
     Pending pending;
     visit(body, pending);
     // Shared memory goes when the block ends.
@@ -85,7 +130,7 @@ class BarrierInserter {
             pending.add(otherwise);
           })
           .Case([&](tile::BarrierOp) { pending.unordered.clear(); })
-          .Case([&](tile::FenceOp) { pending.unfenced.clear(); })
+          .Case([&](tile::FenceOp) { pending.fence(); })
           .Case([&](tile::StoreWaitOp) { pending.unordered.add(std::exchange(pending.storing, {})); })
           .Case([&](tile::GemmWaitOp wait) {
             pending.unordered.add(pending.multiplying);
@@ -116,10 +161,13 @@ class BarrierInserter {
       TileBuilder(release).make<tile::StoreWaitOp>();
       pending.unordered.add(std::exchange(pending.storing, {}));
     }
-    if (llvm::any_of(pending.unfenced, in_ring)) {
+    // The arrival alone would let TMA overwrite bytes that a load is still on its way to.
+    if (llvm::any_of(pending.before_refill, in_ring)) {
       TileBuilder(release).make<tile::FenceOp>();
-      pending.unfenced.clear();
+      pending.fence();
+      release.setLanesMeet(true);
     }
+    llvm::erase_if(pending.unfenced, in_ring);
     const auto by_lanes = [&](const MemoryAccess& access) {
       return in_ring(access) && !(access.async && isa<tile::GemmOp>(access.op));
     };
@@ -129,18 +177,31 @@ class BarrierInserter {
   }
 
   void visit_accesses(Operation* op, Pending& pending) {
-    if (auto copy = dyn_cast<tile::CopyOp>(op); copy && ring_filled_by(copy)) return;
     SmallVector<MemoryAccess> accesses = accesses_in(op);
-    llvm::erase_if(accesses, [&](const MemoryAccess& access) { return settled_.lookup(access.memory); });
+    llvm::erase_if(accesses, [&](const MemoryAccess& access) {
+      return !is_shared(access.memory) && (!index_.is_written(access.memory) || written_once_.contains(access.memory));
+    });
+    auto copy = dyn_cast<tile::CopyOp>(op);
+    if (copy && ring_filled_by(copy)) {
+      // The producer fences what it moves in TMA's place, and `fence_after_waits` what wgmma or TMA will read.
+      const auto is_async = [](const MemoryAccess& access) { return access.async; };
+      if (llvm::none_of(index_.to(accesses.back().memory), is_async)) note_ordinary(accesses.back(), pending);
+      return;
+    }
     for (const MemoryAccess& access : accesses) order(op, access, pending);
     for (const MemoryAccess& access : accesses) {
-      if (!access.async || isa<tile::CopyOp>(op)) pending.unordered.add(access);
-      if (access.async) (isa<tile::GemmOp>(op) ? pending.multiplying : pending.storing).add(access);
-      const auto meets = [&](const MemoryAccess& other) {
-        return is_shared(other.memory) && may_overlap(access, other);
-      };
-      if (access.writes && llvm::any_of(async_, meets)) pending.unfenced.add(access);
+      if (access.async) (copy ? pending.storing : pending.multiplying).add(access);
+      // Threads take over from a TMA store whose view it cannot clip.
+      if (access.async && !copy) continue;
+      pending.unordered.add(access);
+      if (!is_shared(access.memory)) continue;
+      note_ordinary(access, pending);
+      if (access.writes && Bytes(access.memory).is_among(async_)) pending.unfenced.add(access);
     }
+  }
+
+  void note_ordinary(const MemoryAccess& access, Pending& pending) const {
+    if (Bytes(access.memory).is_among(refilled_)) pending.before_refill.add(access);
   }
 
   /// Puts before `op` whatever this access of it needs.
@@ -164,16 +225,20 @@ class BarrierInserter {
                            name_of_memory(earlier->memory), "' was ", earlier->writes ? "written" : "read", " at line ",
                            line_of(earlier->op->getLoc()).line));
     // Fencing at the first barrier after a store spares a second one when TMA or wgmma comes to read it.
-    if (!pending.unfenced.empty()) b.make<tile::FenceOp>();
+    if (!pending.unfenced.empty()) {
+      b.make<tile::FenceOp>();
+      pending.fence();
+    }
     b.make<tile::BarrierOp>();
-    pending.unfenced.clear();
     pending.unordered.clear();
   }
 
   tile::LaunchOp launch_;
   const PassContext& context_;
-  SmallVector<MemoryAccess> async_;
-  DenseMap<Value, bool> settled_;  ///< Tensors whose accesses need no order.
+  AccessIndex index_;
+  DenseSet<Value> written_once_;
+  SmallVector<Bytes> async_;     ///< What TMA or wgmma ever touches.
+  SmallVector<Bytes> refilled_;  ///< What TMA ever writes.
 };
 
 }  // namespace

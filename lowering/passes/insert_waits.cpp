@@ -4,6 +4,9 @@
 namespace tw::lowering {
 namespace {
 
+/// More than the tensor cores can queue. Each op is compared with all that are in flight, so this bounds that cost.
+constexpr std::size_t most_in_flight = 32;
+
 bool is_async_gemm(Operation* op) { return isa<tile::GemmOp>(op) && cast<tile::GemmOp>(op).getAsync(); }
 
 /// Whether `next` adds onto this gemm's result in place, which needs no wait.
@@ -67,7 +70,10 @@ bool overlap_trips(scf::ForOp loop) {
     const Value begin = loop.getLowerBound();
     inside.make<tile::RingReleaseOp>(release.getRing(), inside.compute(ScalarOp::Less, {begin, loop.getInductionVar()}),
                                      true);
-    after.make<tile::RingReleaseOp>(release.getRing(), after.compute(ScalarOp::Less, {begin, loop.getUpperBound()}));
+    const Value has_trips =
+        after.compute(ScalarOp::And, {after.compute(ScalarOp::Less, {begin, loop.getUpperBound()}),
+                                      after.compute(ScalarOp::NotEqual, {loop.getStep(), after.integer(0)})});
+    after.make<tile::RingReleaseOp>(release.getRing(), has_trips);
     release.erase();
   }
   return true;
@@ -84,6 +90,7 @@ class InFlight {
       }
       std::size_t needed = gemms_.size();
       while (needed > 0 && !must_wait(op, gemms_[needed - 1])) --needed;
+      if (gemms_.size() >= most_in_flight) needed = std::max(needed, most_in_flight / 2);
       retire(needed, TileBuilder(op));
       if (is_async_gemm(op)) {
         auto gemm = cast<tile::GemmOp>(op);

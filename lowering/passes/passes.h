@@ -17,6 +17,12 @@ struct PassContext {
   }
 };
 
+/// The refusal of a launch whose buffers do not fit.
+struct OutOfSharedMemory : Error {
+  OutOfSharedMemory(std::string launch, const Error& refusal) : Error(refusal), launch(std::move(launch)) {}
+  std::string launch;
+};
+
 /// Merges equal scalars and views, drops zero accumulators, and erases what nothing needs.
 void simplify(tile::LaunchOp launch, const PassContext& context);
 

@@ -15,14 +15,19 @@ struct Reuse {
 };
 
 Reuse reuse_along(tile::LaunchOp launch, int axis) {
+  const auto follows_axis = [&](const auto& ops) {
+    Slice needed;
+    for (Operation* op : ops) needed.add(op);
+    return needed.contains(launch.getMain().getArgument(axis));
+  };
+  // Blocks that share a ring's loads must also go round it together.
+  DenseSet<Operation*> in_step;
+  for (tile::RingOp ring : all_of_kind<tile::RingOp>(launch)) {
+    if (!follows_axis(ring->getUsers())) in_step.insert(ring);
+  }
   Reuse reuse;
   for (tile::CopyOp copy : all_of_kind<tile::CopyOp>(launch)) {
-    Slice needed;
-    if (!ring_filled_by(copy)) continue;
-    // Blocks that share a ring's loads must also go round it together.
-    for (Operation* user : ring_filled_by(copy)->getUsers()) needed.add(user);
-    needed.add(copy);
-    if (needed.contains(launch.getMain().getArgument(axis))) continue;
+    if (!in_step.contains(ring_filled_by(copy)) || follows_axis(std::array{copy})) continue;
     reuse.copies.push_back(copy);
     reuse.bytes += elements_of(copy.getSource()) * element_bytes(copy.getSource());
   }
@@ -43,8 +48,9 @@ int group_rows(ArrayRef<Reuse> reuse) {
 /// Marks the copies that a cluster can share, and returns the axis that its blocks lie along, or -1.
 int choose_multicast(tile::LaunchOp launch, ArrayRef<Reuse> reuse) {
   // A block that pads a cluster repeats its neighbour's work without storing, so it must not read what that stores.
+  const AccessIndex index(launch);
   for (const MemoryAccess& access : accesses_in(launch)) {
-    if (!access.writes && !is_shared(access.memory) && is_written(access.memory, launch)) return -1;
+    if (!access.writes && !is_shared(access.memory) && index.is_written(access.memory)) return -1;
   }
   const Reuse* most = llvm::max_element(reuse, [](const Reuse& a, const Reuse& b) { return a.bytes < b.bytes; });
   Facts facts;

@@ -22,29 +22,11 @@ void choose_arrivals(tile::LaunchOp launch) {
   });
 }
 
-/// What threads have stored needs a fence before TMA or wgmma touches it. The waiting side does that, as cp.async
-/// lands only after the producer has moved on.
-void fence_after_waits(tile::LaunchOp launch) {
-  DenseSet<Value> rings;
-  for (tile::CopyOp copy : all_of_kind<tile::CopyOp>(launch)) {
-    if (!ring_filled_by(copy) || copy.getTma()) continue;
-    const auto accesses = accesses_to(buffer_of(copy.getDestination()), launch);
-    if (llvm::any_of(accesses, [](const MemoryAccess& access) { return access.async; }))
-      rings.insert(ring_filled_by(copy));
-  }
-  for (tile::RingWaitOp wait : all_of_kind<tile::RingWaitOp>(launch)) {
-    TileBuilder b(wait);
-    b.setInsertionPointAfter(wait);
-    if (rings.contains(wait.getRing())) b.make<tile::FenceOp>();
-  }
-}
-
 }  // namespace
 
 void split_roles(tile::LaunchOp launch, const PassContext&) {
   if (launch.getProducerThreads() == 0) return;
   choose_arrivals(launch);
-  fence_after_waits(launch);
   launch.getProducer().getBlocks().clear();  // The parser leaves an empty one.
   mlir::IRMapping mapping;
   launch.getMain().cloneInto(&launch.getProducer(), mapping);

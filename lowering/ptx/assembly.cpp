@@ -1,15 +1,15 @@
 #include "lowering/ptx/assembly.h"
 
+#include <algorithm>
+
 namespace tw::lowering {
 namespace {
 
 using namespace code;
 using std::to_string;
 
-const char* mnemonic_of(AluOp op, Type type) {
+const char* mnemonic_of(AluOp op) {
   switch (op) {
-    case AluOp::Div: return type == Type::F32 ? "div.full.f32" : "div.s32";
-    case AluOp::Rem: return "rem.s32";
     case AluOp::Exp2: return "ex2.approx.ftz.f32";
     case AluOp::Log2: return "lg2.approx.ftz.f32";
     case AluOp::Reciprocal: return "rcp.approx.ftz.f32";
@@ -46,8 +46,7 @@ const char* space_of(Space space) { return space == Space::Global ? ".global" : 
 
 class Writer {
  public:
-  Writer(const Instruction& instruction, const Function& function, Arch arch)
-      : instruction_(instruction), function_(function), arch_(arch) {}
+  Writer(const Instruction& instruction, Arch arch) : instruction_(instruction), arch_(arch) {}
 
   std::optional<Assembly> run() && {
     std::visit([&](const auto& what) { write(what); }, instruction_.what);
@@ -91,9 +90,7 @@ class Writer {
   void write(const auto&) {}
 
   void write(const Alu& op) {
-    const Type type = function_.registers[op.result];
-    const bool truncates = op.op == AluOp::Convert && function_.registers[op.operands[0]] == Type::F32;
-    const char* mnemonic = truncates ? "cvt.rzi.s32.f32" : mnemonic_of(op.op, type);
+    const char* mnemonic = mnemonic_of(op.op);
     if (mnemonic == nullptr) return;
     result_.pure = true;
     emit({mnemonic, " ", out(op.result)});
@@ -198,8 +195,24 @@ class Writer {
           tensor_at(op.parameter, op.coordinates), ", ", source, ";"});
   }
 
+  /// With no branch, which could make ptxas wait for the wgmmas in flight. Each launch has another %gridid.
+  void write(const Disturb& op) {
+    constexpr const char* scramble = "mul.lo.u32 a, a, 0x9e3779b1;\n\t";
+    emit({"{\n\t.reg .b64 run;\n\t.reg .b32 a, b, unused<8>;\n\t.reg .pred now;\n\t",
+          "mov.u64 run, %gridid;\n\tcvt.u32.u64 a, run;\n\tmov.u32 b, %ctaid.x;\n\tmad.lo.u32 a, b, 1021, a;\n\t"});
+    if (op.kind == Disturb::Kind::Pause) {
+      emit({"mov.u32 b, %tid.x;\n\tshr.u32 b, b, 5;\n\tmad.lo.u32 a, b, 40503, a;\n\t", scramble,
+            "setp.lt.u32 now, a, 0x30000000;\n\tselp.b32 b, 0x80000000, 0x08000000, now;\n\t", "mov.u32 a, %clock;\n\t",
+            scramble, "setp.lt.u32 now, a, b;\n\tbfe.u32 a, a, 12, 11;\n\t@now nanosleep.u32 a;\n\t}"});
+      return;
+    }
+    emit({scramble, "setp.lt.u32 now, a, 0xc0000000;\n\tmov.u32 a, %laneid;\n\trem.u32 a, a, ",
+          to_string(std::max(op.shared_bytes / 128, 1)), ";\n\tmad.lo.u32 a, a, 128, ", in(op.shared_base), ";\n\t"});
+    for (int i = 0; i < 8; ++i) emit({"@now ld.volatile.shared.u16 unused", to_string(i), ", [a];\n\t"});
+    emit({"}"});
+  }
+
   const Instruction& instruction_;
-  const Function& function_;
   Arch arch_;
   Assembly result_;
   bool done_ = false;
@@ -207,8 +220,8 @@ class Writer {
 
 }  // namespace
 
-std::optional<Assembly> assembly_for(const Instruction& instruction, const Function& function, Arch arch) {
-  return Writer(instruction, function, arch).run();
+std::optional<Assembly> assembly_for(const Instruction& instruction, Arch arch) {
+  return Writer(instruction, arch).run();
 }
 
 }  // namespace tw::lowering

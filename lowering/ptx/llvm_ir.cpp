@@ -137,7 +137,7 @@ class FunctionBuilder {
   void add(const Block& block) {
     for (const Instruction& instruction : block) {
       if (!lines_.empty() && instruction.line != none) b_.SetCurrentDebugLocation(lines_[instruction.line]);
-      if (const std::optional<Assembly> assembly = assembly_for(instruction, code_, arch_)) {
+      if (const std::optional<Assembly> assembly = assembly_for(instruction, arch_)) {
         add(*assembly);
       } else if (const auto* print = std::get_if<Print>(&instruction.what)) {
         add_print(*print, instruction.predicate);
@@ -175,7 +175,33 @@ class FunctionBuilder {
     values_[op.result] = b_.Insert(new llvm::PtrToIntInst(shared, b_.getInt32Ty()));
   }
 
+  /// LLVM leaves a division by 0, and of the least integer by -1, undefined. Both become divisions by 1.
+  Value* divide(llvm::Instruction::BinaryOps op, Value* x, Value* y) {
+    using llvm::Instruction;
+    if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(y);
+        known != nullptr && known->getValue().isStrictlyPositive()) {
+      return b_.CreateBinOp(op, x, y);
+    }
+    const auto number = [&](int value) { return llvm::ConstantInt::getSigned(y->getType(), value); };
+    const bool is_signed = op == Instruction::SDiv || op == Instruction::SRem;
+    Value* is_special =
+        is_signed ? b_.CreateICmpULE(b_.CreateAdd(y, number(1)), number(1)) : b_.CreateICmpEQ(y, number(0));
+    Value* result = b_.CreateBinOp(op, x, b_.CreateSelect(is_special, number(1), y));
+    if (op == Instruction::SRem || op == Instruction::URem) return result;
+    return b_.CreateSelect(is_special, is_signed ? b_.CreateMul(x, y) : number(0), result);
+  }
+
+  /// LLVM takes a count of the word's width or more as poison.
+  Value* shift(llvm::Instruction::BinaryOps op, Value* x, Value* count) {
+    Value* most = llvm::ConstantInt::get(x->getType(), x->getType()->getIntegerBitWidth() - 1);
+    Value* fits = b_.CreateICmpULE(count, most);
+    Value* shifted = b_.CreateBinOp(op, x, fits == b_.getTrue() ? count : b_.CreateSelect(fits, count, most));
+    if (op == llvm::Instruction::AShr || fits == b_.getTrue()) return shifted;
+    return b_.CreateSelect(fits, shifted, llvm::Constant::getNullValue(x->getType()));
+  }
+
   Value* arithmetic(const Alu& op) {
+    using llvm::Instruction;
     namespace id = llvm::Intrinsic;
     Value* x = values_[op.operands[0]];
     Value* y = op.operands.size() > 1 ? values_[op.operands[1]] : nullptr;
@@ -185,16 +211,18 @@ class FunctionBuilder {
       case AluOp::Add: return floats ? b_.CreateFAdd(x, y) : b_.CreateAdd(x, y);
       case AluOp::Sub: return floats ? b_.CreateFSub(x, y) : b_.CreateSub(x, y);
       case AluOp::Mul: return floats ? b_.CreateFMul(x, y) : b_.CreateMul(x, y);
-      case AluOp::DivUnsigned: return b_.CreateUDiv(x, y);
-      case AluOp::RemUnsigned: return b_.CreateURem(x, y);
+      case AluOp::Div: return floats ? b_.CreateFDiv(x, y) : divide(Instruction::SDiv, x, y);
+      case AluOp::Rem: return divide(Instruction::SRem, x, y);
+      case AluOp::DivUnsigned: return divide(Instruction::UDiv, x, y);
+      case AluOp::RemUnsigned: return divide(Instruction::URem, x, y);
       case AluOp::Min: return b_.CreateBinaryIntrinsic(floats ? id::minimumnum : id::smin, x, y);
       case AluOp::Max: return b_.CreateBinaryIntrinsic(floats ? id::maximumnum : id::smax, x, y);
       case AluOp::And: return b_.CreateAnd(x, y);
       case AluOp::Or: return b_.CreateOr(x, y);
       case AluOp::Xor: return b_.CreateXor(x, y);
-      case AluOp::ShiftLeft: return b_.CreateShl(x, y);
-      case AluOp::ShiftRight: return b_.CreateAShr(x, y);
-      case AluOp::ShiftRightUnsigned: return b_.CreateLShr(x, y);
+      case AluOp::ShiftLeft: return shift(Instruction::Shl, x, y);
+      case AluOp::ShiftRight: return shift(Instruction::AShr, x, y);
+      case AluOp::ShiftRightUnsigned: return shift(Instruction::LShr, x, y);
       case AluOp::Equal: return floats ? b_.CreateFCmpOEQ(x, y) : b_.CreateICmpEQ(x, y);
       case AluOp::NotEqual: return floats ? b_.CreateFCmpUNE(x, y) : b_.CreateICmpNE(x, y);
       case AluOp::Less: return floats ? b_.CreateFCmpOLT(x, y) : b_.CreateICmpSLT(x, y);
@@ -207,7 +235,9 @@ class FunctionBuilder {
         return floats ? b_.CreateUnaryIntrinsic(id::fabs, x) : b_.CreateBinaryIntrinsic(id::abs, x, b_.getFalse());
       case AluOp::CountLeadingZeros: return b_.CreateBinaryIntrinsic(id::ctlz, x, b_.getFalse());
       case AluOp::Floor: return b_.CreateUnaryIntrinsic(id::floor, x);
-      case AluOp::Convert: return type->isFloatTy() ? b_.CreateSIToFP(x, type) : b_.CreateSExtOrTrunc(x, type);
+      case AluOp::Convert:
+        if (floats) return b_.CreateIntrinsic(id::nvvm_f2i_rz, {x});  // LLVM's own is poison out of range.
+        return type->isFloatTy() ? b_.CreateSIToFP(x, type) : b_.CreateSExtOrTrunc(x, type);
       case AluOp::Bitcast: return b_.CreateBitCast(x, type);
       case AluOp::LowF16:
       case AluOp::HighF16: {
@@ -257,7 +287,10 @@ class FunctionBuilder {
     BasicBlock* before = b_.GetInsertBlock();
     BasicBlock* body = new_block();
     BasicBlock* after = new_block();
-    b_.CreateCondBr(b_.CreateICmpSLT(values_[op.begin], values_[op.end]), body, after);
+    Value* enters = b_.CreateICmpSLT(values_[op.begin], values_[op.end]);
+    if (Value* moves = b_.CreateIsNotNull(values_[op.step]); moves != b_.getTrue())
+      enters = b_.CreateAnd(enters, moves);
+    b_.CreateCondBr(enters, body, after);
     continue_in(body);
     join({op.index}, before, {op.begin}, nullptr, {});
     join(op.carried, before, op.initial, nullptr, {});

@@ -26,14 +26,6 @@ Strips strips_of(Point shape, Run run, int threads, int accesses) {
   return {0, shape[0]};
 }
 
-/// Whether, in an earlier turn of a shared ring, threads may have written the bytes that this copy fills.
-bool follows_threads(tile::CopyOp copy, tile::LaunchOp launch) {
-  const auto site_of = [](tile::CopyOp one) { return buffer_of(sides_of(one).second).getSite(); };
-  return llvm::any_of(all_of_kind<tile::CopyOp>(launch), [&](tile::CopyOp other) {
-    return !other.getTma() && ring_filled_by(other) == ring_filled_by(copy) && site_of(other) != site_of(copy);
-  });
-}
-
 }  // namespace
 
 void Role::lower(tile::CopyOp copy) {
@@ -47,7 +39,6 @@ void Role::lower(tile::CopyOp copy) {
         is_clipped_by_tma(global, true), [&] { copy_by_tma(copy, has_elements(global, copy)); },
         [&] { copy_by_threads(copy); });
   } else {
-    if (follows_threads(copy, kernel.launch)) e.signal(SignalKind::ProxyFence);
     const Value by_tma = e.both(has_elements(global, copy), is_clipped_by_tma(global, false));
     e.branch(by_tma, [&] { copy_by_tma(copy, e.truth(true)); }, [&] { copy_by_threads(copy); });
     // This is rare, so the producer can afford to finish it on the spot. The ring then counts no more arrivals.

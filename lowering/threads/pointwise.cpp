@@ -56,7 +56,8 @@ Value cast_to(Emitter& e, tile::ComputeOp cast, Value input) {
 
 Value identity_of(Emitter& e, Combine combine, DType type) {
   const int sign = combine == Combine::Max ? -1 : 1;
-  if (type == DType::F32) return e.f32(combine == Combine::Sum ? 0 : sign * std::numeric_limits<float>::infinity());
+  // Unlike an infinity or +0, these leave a NaN or -0 as it is.
+  if (type == DType::F32) return e.f32(combine == Combine::Sum ? -0.0F : std::numeric_limits<float>::quiet_NaN());
   return e.i32(combine == Combine::Sum ? 0 : (sign < 0 ? INT32_MIN : INT32_MAX));
 }
 
@@ -93,8 +94,11 @@ Value Role::compute(tile::ComputeOp op) {
       return e.alu(kind == ScalarOp::Div ? DivUnsigned : RemUnsigned, in);
     }
     if (auto divisor = inputs[1].getDefiningOp<tile::ConstantOp>(); divisor && op.getType().isF32()) {
-      const auto inverse = static_cast<float>(1 / divisor.getValue().convertToDouble());
-      if (std::isnormal(inverse)) return e.alu(Mul, {in[0], e.f32(inverse)});
+      // Only a power of two has an exact reciprocal.
+      llvm::APFloat inverse(0.0F);
+      if (llvm::APFloat(static_cast<float>(divisor.getValue().convertToDouble())).getExactInverse(&inverse)) {
+        return e.alu(Mul, {in[0], e.f32(inverse.convertToFloat())});
+      }
     }
   }
   const std::optional<AluOp> plain = plain_op(kind);

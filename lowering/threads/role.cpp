@@ -13,21 +13,13 @@ Values rings_moved_in(Operation* control) {
   return {rings.begin(), rings.end()};
 }
 
-bool is_integer_arithmetic(Value value) {
-  return value.getType().isInteger() && llvm::all_of(value.getDefiningOp()->getOperands(), is_integer_arithmetic);
-}
-
 }  // namespace
 
 int KernelState::buffer_index(llvm::StringRef name, mlir::Location location, int offset, int bytes) {
-  auto found = llvm::find_if(buffers, [&](thread::BufferOp buffer) {
-    return buffer.getName() == name && buffer.getLoc() == location && buffer.getOffset() == offset &&
-           buffer.getBytes() == bytes;
-  });
-  if (found != buffers.end()) return static_cast<int>(found - buffers.begin());
+  const auto [entry, is_new] = buffers.try_emplace({name, location, offset, bytes}, buffers.size());
   OpBuilder at_entry(shared_base.value.getDefiningOp());
-  buffers.push_back(thread::BufferOp::create(at_entry, location, name, offset, bytes));
-  return static_cast<int>(buffers.size()) - 1;
+  if (is_new) thread::BufferOp::create(at_entry, location, name, offset, bytes);
+  return entry->second;
 }
 
 Role::Role(KernelState& kernel, Natural thread, int threads, bool is_producer)
@@ -84,9 +76,6 @@ Value Role::scalar(Value value) {
   if (auto constant = value.getDefiningOp<tile::ConstantOp>()) {
     return e.f32(static_cast<float>(constant.getValue().convertToDouble()));
   }
-  // The host computes integers, and the kernel everything else.
-  auto step = value.getDefiningOp<tile::ComputeOp>();
-  if (step && !(value.getType().isInteger(32) && is_integer_arithmetic(value))) return compute(step);
   return e.parameter(value.getType(), value);
 }
 
@@ -123,6 +112,7 @@ void Role::lower(scf::ForOp loop) {
     return;
   }
   auto lowered = e.make<scf::ForOp>(bounds[0], bounds[1], bounds[2], flatten(loop.getInitArgs(), rings));
+  if (loop->hasAttr(grid_attribute)) lowered->setAttr(grid_attribute, e.getUnitAttr());
   e.fill(lowered.getBody(), [&] {
     unflatten(loop.getBody()->getArguments(), rings, lowered.getBody()->getArguments());
     lower(*loop.getBody());

@@ -16,7 +16,7 @@ struct KernelState {
   Facts facts;
   Natural shared_base;
   Natural warp;  ///< In a form that ptxas knows to be the same in all lanes.
-  std::vector<thread::BufferOp> buffers;
+  llvm::MapVector<std::tuple<llvm::StringRef, mlir::Location, int, int>, int> buffers;
 
   /// The index of the `thread.buffer` for this range, which is declared at its first use.
   int buffer_index(llvm::StringRef name, mlir::Location location, int offset, int bytes);

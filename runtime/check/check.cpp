@@ -46,9 +46,9 @@ class Checker {
       : kernel_(&kernel),
         options_(&options),
         resolved_(resolve(kernel, options.request)),
-        device_(open_device(options.device)),
+        device_(open_device(options.device, options.stress ? Timing::Stressed : Timing::Natural)),
         target_(device_->info().target),
-        judge_(*device_, kernel, resolved_.problem, options.seed) {}
+        judge_(*device_, kernel, resolved_.problem, options.seed, options.stress ? Judge::stressed_runs : 2) {}
 
   CheckReport run() {
     if (options_->all || options_->sample > 0) {

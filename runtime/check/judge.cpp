@@ -6,6 +6,7 @@
 
 #include "dsl/overloaded.h"
 #include "runtime/check/sample.h"
+#include "runtime/interpreter/interpreter.h"
 #include "runtime/launch/binder.h"
 #include "runtime/support/errors.h"
 
@@ -48,11 +49,11 @@ bool responds(const Device& device) {
 
 }  // namespace
 
-Judge::Judge(const Device& device, const Kernel& kernel, const Problem& problem, std::uint64_t seed)
-    : device_(&device), kernel_(&kernel), problem_(&problem), seed_(seed) {}
+Judge::Judge(const Device& device, const Kernel& kernel, const Problem& problem, std::uint64_t seed, int gpu_runs)
+    : device_(&device), kernel_(&kernel), problem_(&problem), seed_(seed), gpu_runs_(gpu_runs) {}
 
 CheckResult Judge::verdict(const ir::Program& program, const Executable& executable) {
-  compute_reference(executable);
+  compute_reference(program, executable);
   CheckResult result;
   try {
     Tensors outputs;
@@ -78,7 +79,7 @@ bool Judge::device_is_lost() {
   return lost_;
 }
 
-void Judge::compute_reference(const Executable& executable) {
+void Judge::compute_reference(const ir::Program& program, const Executable& executable) {
   const std::scoped_lock lock(reference_mutex_);
   if (expected_) return;
   // The kernel's own conditions on its sizes come first: `prepare` and the reference may rely on them.
@@ -86,20 +87,26 @@ void Judge::compute_reference(const Executable& executable) {
   const Binder binder(*kernel_, problem_->variant, executable.plan(), device_->info().multiprocessors);
   std::ignore = binder.workspace_bytes(ordered_extents(*kernel_, *problem_), {.scalars = scalars});
   inputs_ = sample_inputs(*kernel_, *problem_, seed_);
+  require_valid_data(program, *problem_, device_->info().multiprocessors,
+                     [&](const std::string& name) { return inputs_.at(name); });
   expected_ = expected_outputs(*kernel_, *problem_, device_->info().target, inputs_);
 }
 
-// The simulator would repeat itself exactly, and finds races by other means, so only the GPU runs twice.
+// The simulator would repeat itself exactly, and finds races by other means, so only the GPU runs again.
 Tensors Judge::run_on_gpu(const Executable& executable, bool repeatable) {
   const std::scoped_lock lock(gpu_mutex_);
   if (lost_) failure(lost_message);
   try {
     if (!on_gpu_) on_gpu_.emplace(*device_, *kernel_, *problem_, inputs_);
     Tensors first = std::exchange(on_gpu_->run(executable), {});
-    if (!repeatable) return first;
-    for (const auto& [name, again] : on_gpu_->run(executable)) {
-      if (!std::ranges::equal(again.bytes(), first.at(name).bytes())) {
-        failure(name, ": two runs on the same inputs gave different bits");
+    for (int run = 1; run < gpu_runs_; ++run) {
+      Tensors& again = on_gpu_->run(executable);
+      if (!repeatable && !faults_of(compare(again, *expected_, problem_->variant.dtype)).empty())
+        return std::move(again);
+      for (const auto& [name, output] : again) {
+        if (repeatable && !std::ranges::equal(output.bytes(), first.at(name).bytes())) {
+          failure(name, ": two runs on the same inputs gave different bits");
+        }
       }
     }
     return first;

@@ -15,8 +15,10 @@ class Judge {
  public:
   static constexpr const char* lost_message = "not run: another configuration left the GPU unusable";
 
-  /// All the arguments must outlive this object.
-  Judge(const Device& device, const Kernel& kernel, const Problem& problem, std::uint64_t seed);
+  static constexpr int stressed_runs = 16;
+
+  /// All the arguments must outlive this object. A GPU runs each configuration `gpu_runs` times.
+  Judge(const Device& device, const Kernel& kernel, const Problem& problem, std::uint64_t seed, int gpu_runs = 2);
 
   /// `executable` is `program`, loaded. The result's settings are left empty. Throws `Error` where the problem breaks
   /// the kernel's contract.
@@ -26,13 +28,14 @@ class Judge {
   [[nodiscard]] bool device_is_lost();
 
  private:
-  void compute_reference(const Executable& executable);
+  void compute_reference(const ir::Program& program, const Executable& executable);
   Tensors run_on_gpu(const Executable& executable, bool repeatable);
 
   const Device* device_;
   const Kernel* kernel_;
   const Problem* problem_;
   std::uint64_t seed_;
+  int gpu_runs_;
   std::mutex reference_mutex_;
   Tensors inputs_;
   std::optional<Expected> expected_;

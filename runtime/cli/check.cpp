@@ -64,15 +64,17 @@ bool check_kernel(const Kernel& kernel, const Request& request, const CheckComma
                                             .all = command.all,
                                             .sample = command.sample,
                                             .seed = command.seed,
-                                            .on_result = [&](const CheckResult& result) {
-                                              std::cout << std::exchange(heading, "");
-                                              if (result.status == Status::Refused) return;
-                                              print_result(result, !command.all && command.sample == 0);
-                                            }});
+                                            .on_result =
+                                                [&](const CheckResult& result) {
+                                                  std::cout << std::exchange(heading, "");
+                                                  if (result.status == Status::Refused) return;
+                                                  print_result(result, !command.all && command.sample == 0);
+                                                },
+                                            .stress = command.stress});
   print_refusals(report);
   std::cout << kernel.name << " on " << report.device << " (" << name_of(report.target.arch)
-            << "): " << report.count(Status::Passed) << " passed, " << report.count(Status::Failed) << " failed, "
-            << report.count(Status::Refused) << " refused\n";
+            << (command.stress ? ", under stress): " : "): ") << report.count(Status::Passed) << " passed, "
+            << report.count(Status::Failed) << " failed, " << report.count(Status::Refused) << " refused\n";
   return report.passed();
 }
 

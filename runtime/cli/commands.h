@@ -52,6 +52,7 @@ struct CheckCommand {
   bool all = false;
   int sample = 0;
   std::uint64_t seed = 0;
+  bool stress = false;
 };
 int execute(const CheckCommand& command, const Kernels& kernels);
 

@@ -137,6 +137,7 @@ void add_check(Program& program) {
   CLI::Option* all = app.add_flag("--all", command.all, "Check every configuration of the space");
   add_number(app, "--sample", command.sample, 1, "Check this many configurations, chosen by the seed")->excludes(all);
   add_number(app, "--seed", command.seed, std::uint64_t{0}, "Chooses the inputs and the sample; default: 0");
+  app.add_flag("--stress", command.stress, "Upset the GPU's timing so that races show, and repeat each run");
   add_common(app, command.common);
 }
 

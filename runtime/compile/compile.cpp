@@ -18,14 +18,17 @@ std::atomic<std::int64_t> compiled_programs = 0;
 
 }  // namespace
 
-Compiled compile(const ir::Program& program, const Target& target) {
-  const std::string key = digest(concat(entry_format, "\n", lowering::compiler_version(), "\n", name_of(target.arch),
-                                        " ", target.shared_bytes, "\n", ir::to_text(program, false)));
+Compiled compile(const ir::Program& program, const Target& target, Timing timing) {
+  const bool stressed = timing == Timing::Stressed;
+  const std::string key =
+      digest(concat(entry_format, "\n", lowering::compiler_version(), "\n", name_of(target.arch), " ",
+                    target.shared_bytes, stressed ? " stressed\n" : "\n", ir::to_text(program, false)));
   if (const auto entry = find_cached(key)) {
     const std::size_t line_end = entry->find('\n');
     return {.plan = plan_from_text(entry->substr(0, line_end)), .ptx = entry->substr(line_end + 1)};
   }
-  const lowering::Lowered lowered = lowering::lower(program, {.target = target});
+  lowering::Lowered lowered = lowering::lower(program, {.target = target});
+  if (stressed) lowering::add_stress(lowered);
   Compiled compiled{.plan = lowered.plan, .ptx = lowering::emit_ptx(lowered, false)};
   ++compiled_programs;
   store_cached(key, concat(plan_to_text(compiled.plan), "\n", compiled.ptx));

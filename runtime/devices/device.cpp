@@ -27,15 +27,19 @@ Target target_for(const std::optional<driver::Gpu>& gpu, const std::optional<Arc
 
 }  // namespace
 
-std::unique_ptr<Device> open_device(const DeviceOptions& options) {
+std::unique_ptr<Device> open_device(const DeviceOptions& options, Timing timing) {
   const std::optional<driver::Gpu> gpu = chosen_gpu(options);
   const Target target = target_for(gpu, options.arch);
+  if (!gpu && timing == Timing::Stressed) {
+    bad_input(
+        "stress upsets a GPU's timing, and the device is the simulator, which finds races in any order without it");
+  }
   if (!gpu) return open_simulator(target);
   if (!can_run(*gpu, target.arch)) {
     bad_input(gpu->model, " has compute capability ", gpu->capability / 10, ".", gpu->capability % 10,
               " and cannot run ", name_of(target.arch), " code; the simulator can");
   }
-  return open_gpu(driver::Gpu::open(gpu->ordinal), target);
+  return open_gpu(driver::Gpu::open(gpu->ordinal), target, timing);
 }
 
 DeviceInfo compile_target(const DeviceOptions& options) {

@@ -54,10 +54,11 @@ class Device {
 };
 
 /// Throws `Error` where the GPU that is asked for is missing, or cannot run the architecture.
-std::unique_ptr<Device> open_device(const DeviceOptions& options);
+std::unique_ptr<Device> open_device(const DeviceOptions& options, Timing timing = Timing::Natural);
 std::unique_ptr<Device> open_simulator(const Target& target);
-std::unique_ptr<Device> open_gpu(const driver::Gpu& gpu, const Target& target);
+std::unique_ptr<Device> open_gpu(const driver::Gpu& gpu, const Target& target, Timing timing = Timing::Natural);
 
+std::unique_ptr<Executable> load_in_simulator(lowering::Lowered lowered);
 /// Loads code that is already compiled. `Compiled::ptx` may also hold a cubin.
 std::unique_ptr<Executable> load_on_gpu(const driver::Gpu& gpu, Compiled compiled);
 

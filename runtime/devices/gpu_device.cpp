@@ -15,13 +15,13 @@ driver::Address address_of(const std::byte* pointer) { return reinterpret_cast<s
 
 class GpuDevice final : public Device {
  public:
-  GpuDevice(const driver::Gpu& gpu, const Target& target)
-      : gpu_(&gpu), info_{DeviceKind::Gpu, gpu.model, target, gpu.multiprocessors} {}
+  GpuDevice(const driver::Gpu& gpu, const Target& target, Timing timing)
+      : gpu_(&gpu), info_{DeviceKind::Gpu, gpu.model, target, gpu.multiprocessors}, timing_(timing) {}
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
   [[nodiscard]] std::unique_ptr<Executable> load(const ir::Program& program) const override {
-    return load_on_gpu(*gpu_, compile(program, info_.target));
+    return load_on_gpu(*gpu_, compile(program, info_.target, timing_));
   }
 
   [[nodiscard]] Memory allocate(std::size_t bytes) const override {
@@ -60,12 +60,13 @@ class GpuDevice final : public Device {
  private:
   const driver::Gpu* gpu_;
   DeviceInfo info_;
+  Timing timing_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> open_gpu(const driver::Gpu& gpu, const Target& target) {
-  return std::make_unique<GpuDevice>(gpu, target);
+std::unique_ptr<Device> open_gpu(const driver::Gpu& gpu, const Target& target, Timing timing) {
+  return std::make_unique<GpuDevice>(gpu, target, timing);
 }
 
 }  // namespace tw::runtime

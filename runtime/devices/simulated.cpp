@@ -26,7 +26,7 @@ class SimulatedDevice final : public Device {
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
 
   [[nodiscard]] std::unique_ptr<Executable> load(const ir::Program& program) const override {
-    return std::make_unique<SimulatedExecutable>(lowering::lower(program, {.target = info_.target}));
+    return load_in_simulator(lowering::lower(program, {.target = info_.target}));
   }
 
   [[nodiscard]] Memory allocate(std::size_t bytes) const override {
@@ -47,6 +47,10 @@ class SimulatedDevice final : public Device {
 };
 
 }  // namespace
+
+std::unique_ptr<Executable> load_in_simulator(lowering::Lowered lowered) {
+  return std::make_unique<SimulatedExecutable>(std::move(lowered));
+}
 
 std::unique_ptr<Device> open_simulator(const Target& target) { return std::make_unique<SimulatedDevice>(target); }
 

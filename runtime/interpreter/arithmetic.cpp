@@ -33,24 +33,29 @@ std::int64_t on_integers(ScalarOp op, std::int64_t a, std::int64_t b) {
   }
 }
 
+/// The GPU's approximate functions take a subnormal for zero, and give none.
+double flushed(double value) {
+  return std::abs(value) < std::numeric_limits<float>::min() ? std::copysign(0.0, value) : value;
+}
+
 double on_floats(ScalarOp op, double a, double b) {
   switch (op) {
     case ScalarOp::Add: return a + b;
     case ScalarOp::Sub: return a - b;
     case ScalarOp::Mul: return a * b;
     case ScalarOp::Div: return a / b;
-    case ScalarOp::Min: return std::fmin(a, b);
-    case ScalarOp::Max: return std::fmax(a, b);
+    case ScalarOp::Min: return a == b && std::signbit(b) ? b : (a == b ? a : std::fmin(a, b));
+    case ScalarOp::Max: return a == b && std::signbit(a) ? b : (a == b ? a : std::fmax(a, b));
     case ScalarOp::Neg: return -a;
     case ScalarOp::Abs: return std::abs(a);
     case ScalarOp::Floor: return std::floor(a);
-    case ScalarOp::Exp: return std::exp(a);
-    case ScalarOp::Exp2: return std::exp2(a);
-    case ScalarOp::Log: return std::log(a);
-    case ScalarOp::Log2: return std::log2(a);
-    case ScalarOp::Sqrt: return std::sqrt(a);
-    case ScalarOp::Rsqrt: return 1 / std::sqrt(a);
-    case ScalarOp::Sigmoid: return 1 / (1 + std::exp(-a));
+    case ScalarOp::Exp: return flushed(std::exp(a));
+    case ScalarOp::Exp2: return flushed(std::exp2(a));
+    case ScalarOp::Log: return std::log(flushed(a));
+    case ScalarOp::Log2: return std::log2(flushed(a));
+    case ScalarOp::Sqrt: return std::sqrt(flushed(a));
+    case ScalarOp::Rsqrt: return 1 / std::sqrt(flushed(a));
+    case ScalarOp::Sigmoid: return flushed(1 / (1 + std::exp(-a)));
     case ScalarOp::Tanh: return std::tanh(a);
     case ScalarOp::Erf: return std::erf(a);
     case ScalarOp::Sin: return std::sin(a);

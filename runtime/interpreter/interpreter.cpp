@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <iomanip>
 #include <iostream>
+#include <set>
 
 #include "dsl/text.h"
 #include "runtime/interpreter/arithmetic.h"
@@ -36,6 +38,18 @@ struct Lines {
   [[nodiscard]] int64_t place(int64_t line, int64_t i) const { return line * line_stride + i * step; }
 };
 
+std::set<ir::MemoryId> read_by_conditions(const ir::Program& program) {
+  std::set<ir::MemoryId> tensors;
+  for (const ir::Op& op : program.body) {
+    const auto* condition = std::get_if<ir::RequireEach>(&op.what);
+    if (condition == nullptr) continue;
+    for (const ir::Op& step : condition->body) {
+      if (const auto* read = std::get_if<ir::Read>(&step.what)) tensors.insert(read->memory);
+    }
+  }
+  return tensors;
+}
+
 // Sums and matrix products are rounded to f32 once, at their end, so that they favour no order of summation.
 class Interpreter {
  public:
@@ -50,13 +64,17 @@ class Interpreter {
 
   // The host's part comes first: it gives the tensors their extents, and a refusal must leave them untouched.
   void run_program() {
-    for (const ir::Op& op : program_.body) {
-      if (!std::holds_alternative<ir::Launch>(op.what)) run(op);
-    }
+    run_each<ir::Constant, ir::Argument, ir::Compute, ir::Require>();
     for (std::size_t id = 0; id < memories_.size(); ++id) memories_[id] = open_tensor(program_.memories[id]);
-    for (const ir::Op& op : program_.body) {
-      if (std::holds_alternative<ir::Launch>(op.what)) run(op);
-    }
+    run_each<ir::RequireEach>();
+    run_each<ir::Launch>();
+  }
+
+  /// Needs only the tensors that the conditions read.
+  void run_conditions() {
+    run_each<ir::Constant, ir::Argument, ir::Compute>();
+    for (const ir::MemoryId id : read_by_conditions(program_)) memories_[id] = open_tensor(program_.memories[id]);
+    run_each<ir::RequireEach>();
   }
 
  private:
@@ -66,6 +84,13 @@ class Interpreter {
     double value;
     bool adds;
   };
+
+  /// Runs the top level's ops of these kinds.
+  template <class... Kinds> void run_each() {
+    for (const ir::Op& op : program_.body) {
+      if ((std::holds_alternative<Kinds>(op.what) || ...)) run(op);
+    }
+  }
 
   Storage open_tensor(const ir::Memory& memory) {
     Shape shape;
@@ -183,14 +208,15 @@ class Interpreter {
   void execute(const ir::Reduce& op) {
     const Storage& source = memories_[op.source];
     const Lines lines(source.shape(), op.axis);
+    const DType type = program_.memories[op.source].type;
     for (int64_t line = 0; line < lines.count; ++line) {
       double total = source.load(lines.place(line, 0), where_);
       for (int64_t i = 1; i < lines.length; ++i) {
         const double value = source.load(lines.place(line, i), where_);
         switch (op.combine) {
           case ir::Combine::Sum: total += value; break;
-          case ir::Combine::Max: total = std::fmax(total, value); break;
-          case ir::Combine::Min: total = std::fmin(total, value); break;
+          case ir::Combine::Max: total = tiles::evaluate(ir::ScalarOp::Max, type, {total, value}); break;
+          case ir::Combine::Min: total = tiles::evaluate(ir::ScalarOp::Min, type, {total, value}); break;
         }
       }
       memories_[op.destination].store(line, total);
@@ -229,8 +255,7 @@ class Interpreter {
 
   void execute(const ir::Loop& op) {
     const int64_t end = integer(op.end), step = integer(op.step);
-    if (step <= 0) throw Error(Error::Kind::Failure, concat("a loop's step must be positive, but is ", step), where_);
-    for (int64_t index = integer(op.begin); index < end; index += step) {
+    for (int64_t index = integer(op.begin); step > 0 ? index < end : step < 0 && index > end; index += step) {
       values_[op.index] = static_cast<double>(index);
       run(op.body);
     }
@@ -254,6 +279,27 @@ class Interpreter {
 
   void execute(const ir::Require& op) {
     if (values_[op.condition] == 0) throw Error(Error::Kind::BadInput, op.message, where_);
+  }
+
+  void execute(const ir::RequireEach& op) {
+    for (int64_t index = 0; index < integer(op.count); ++index) {
+      values_[op.index] = static_cast<double>(index);
+      run(op.body);
+      if (values_[op.condition] == 0) throw Error(Error::Kind::BadInput, op.message + elements_read(op.body));
+    }
+  }
+
+  /// ", but x[1] is 70 and x[2] is 30"
+  std::string elements_read(const ir::Block& block) {
+    std::vector<std::string> elements;
+    for (const ir::Op& op : block) {
+      const auto* read = std::get_if<ir::Read>(&op.what);
+      if (read == nullptr) continue;
+      place_of(read->memory, read->indices);
+      elements.push_back(concat(program_.memories[read->memory].name, "[", join(index_, ", "), "] is ",
+                                std::setprecision(10), values_[read->result]));
+    }
+    return elements.empty() ? "" : ", but " + join(elements, " and ");
   }
 
   void execute(const ir::Launch& op) { run_grid(op, 0); }
@@ -284,6 +330,15 @@ class Interpreter {
 void interpret(const ir::Program& program, const Problem& problem, std::map<std::string, HostTensor>& tensors,
                int multiprocessors) {
   Interpreter(program, problem, tensors, multiprocessors).run_program();
+}
+
+void require_valid_data(const ir::Program& program, const Problem& problem, int multiprocessors,
+                        const std::function<HostTensor(const std::string&)>& input) {
+  std::map<std::string, HostTensor> tensors;
+  for (const ir::MemoryId id : read_by_conditions(program)) {
+    tensors[program.memories[id].name] = input(program.memories[id].name);
+  }
+  Interpreter(program, problem, tensors, multiprocessors).run_conditions();
 }
 
 }  // namespace tw::runtime

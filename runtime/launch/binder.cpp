@@ -26,14 +26,7 @@ template <class Item> int source_of(const std::vector<Item>& items, const std::s
 std::int64_t compute(const Term& term, const std::vector<std::int64_t>& values) {
   std::array<std::int64_t, 3> operands{};
   for (std::size_t i = 0; i < term.operands.size(); ++i) operands[i] = values[term.operands[i]];
-  const auto a = static_cast<std::uint64_t>(operands[0]);
-  const auto b = static_cast<std::uint64_t>(operands[1]);
-  switch (term.op) {  // Where 64 bits differ from the device's 32.
-    case detail::ScalarOp::Mul: return static_cast<std::int64_t>(a * b);
-    case detail::ScalarOp::ShiftLeft: return static_cast<std::int64_t>(a << (b & 63));
-    case detail::ScalarOp::ShiftRight: return operands[0] >> (b & 63);
-    default: return ir::fold_integers(term.op, operands).value_or(0);
-  }
+  return ir::fold_terms(term.op, operands).value_or(0);
 }
 
 std::int64_t extent_of(const plan::Tensor& tensor, std::size_t axis, const std::vector<std::int64_t>& values) {

@@ -82,10 +82,10 @@ template <class U> [[gnu::always_inline]] inline void compute_integer(const code
     case AluOp::Add: return each([](U a, U b) { return a + b; });
     case AluOp::Sub: return each([](U a, U b) { return a - b; });
     case AluOp::Mul: return each([](U a, U b) { return a * b; });
-    case AluOp::Div: return each_signed([](S a, S b) { return b == 0 ? ~U{0} : b == -1 ? 0 - U(a) : U(a / b); });
-    case AluOp::Rem: return each_signed([](S a, S b) { return b == 0 ? ~U{0} : b == -1 ? 0 : U(a % b); });
-    case AluOp::DivUnsigned: return each([](U a, U b) { return b == 0 ? ~U{0} : a / b; });
-    case AluOp::RemUnsigned: return each([](U a, U b) { return b == 0 ? ~U{0} : a % b; });
+    case AluOp::Div: return each_signed([](S a, S b) { return b == 0 ? 0 : b == -1 ? 0 - U(a) : U(a / b); });
+    case AluOp::Rem: return each_signed([](S a, S b) { return b == 0 || b == -1 ? 0 : U(a % b); });
+    case AluOp::DivUnsigned: return each([](U a, U b) { return b == 0 ? 0 : a / b; });
+    case AluOp::RemUnsigned: return each([](U a, U b) { return b == 0 ? 0 : a % b; });
     case AluOp::Min: return each_signed([](S a, S b) { return std::min(a, b); });
     case AluOp::Max: return each_signed([](S a, S b) { return std::max(a, b); });
     case AluOp::And: return each([](U a, U b) { return a & b; });
@@ -116,10 +116,8 @@ template <class U> [[gnu::always_inline]] inline void compute_integer(const code
   }
 }
 
-/// What `.ftz` does to operands and results.
-float flushed(float value) {
-  return std::fabs(value) < std::numeric_limits<float>::min() ? std::copysign(0.0F, value) : value;
-}
+/// The order of `min` and `max`, in which -0 is below +0.
+bool is_before(float a, float b) { return a < b || (a == b && std::signbit(a)); }
 
 std::int32_t saturated(float value) {
   if (std::isnan(value)) return 0;
@@ -133,8 +131,8 @@ std::int32_t saturated(float value) {
     case AluOp::Sub: return each([](float a, float b) { return a - b; });
     case AluOp::Mul: return each([](float a, float b) { return a * b; });
     case AluOp::Div: return each([](float a, float b) { return a / b; });
-    case AluOp::Min: return each([](float a, float b) { return std::fmin(a, b); });
-    case AluOp::Max: return each([](float a, float b) { return std::fmax(a, b); });
+    case AluOp::Min: return each([](float a, float b) { return is_before(b, a) || std::isnan(a) ? b : a; });
+    case AluOp::Max: return each([](float a, float b) { return is_before(a, b) || std::isnan(a) ? b : a; });
     case AluOp::Equal: return each([](float a, float b) { return a == b; });
     case AluOp::NotEqual: return each([](float a, float b) { return a != b; });
     case AluOp::Less: return each([](float a, float b) { return a < b; });

@@ -21,10 +21,14 @@ bool jumps(const Execution& run, const Step& step) {
     return static_cast<std::int32_t>(run.uniform(run.words(step.uses[use]), what));
   };
   switch (step.kind) {
-    case Step::Kind::LoopTest: return value(0, "a loop's index") >= value(1, "a loop's end");
-    case Step::Kind::LoopNext:
-      run.words(step.uses[0]).fill(run.words(step.uses[0])[0] + value(1, "a loop's step"));
+    case Step::Kind::LoopTest:
+      return value(0, "a loop's index") >= value(1, "a loop's end") || value(2, "a loop's step") == 0;
+    case Step::Kind::LoopNext: {
+      const std::int64_t next = std::int64_t{value(0, "a loop's index")} + run.words(step.uses[1])[0];
+      run.words(step.uses[0]).fill(static_cast<std::uint32_t>(std::min<std::int64_t>(next, INT32_MAX)));
+      if (std::get<code::For>(step.instruction->what).over_grid) ++run.warp.turn;
       return true;
+    }
     case Step::Kind::Branch: return value(0, "a branch's condition") == 0;
     case Step::Kind::Move:
       run.warp.registers.move(step.uses, step.results);
@@ -37,7 +41,8 @@ bool jumps(const Execution& run, const Step& step) {
 }  // namespace
 
 Cluster::Cluster(Launch& launch)
-    : launch(launch), entries{launch.planned.cluster * launch.planned.threads / warp_size} {
+    : launch(launch),
+      entries{launch.planned.cluster * launch.planned.threads / warp_size, launch.planned.threads / warp_size} {
   const Program& program = launch.program;
   for (int rank = 0; rank < launch.planned.cluster; ++rank) {
     blocks.push_back({SharedMemory(*program.function, launch.planned.shared_bytes)});
@@ -65,6 +70,7 @@ void Cluster::reset() {
     warp.wgmma.reset();
     warp.state = Warp::State::Ready;
     warp.next_step = 0;
+    warp.turn = 0;
     warp.register_budget = initial_registers(launch);
     warp.group_steps = 0;
     for (std::vector<Time>& groups : warp.bulk_groups) groups.clear();

@@ -47,6 +47,7 @@ struct Warp {
   WgmmaRegisters wgmma;
   State state = State::Ready;
   int next_step = 0;
+  std::uint16_t turn = 0;  ///< How many points of a persistent grid it has finished.
   int register_budget = 0;
   std::int64_t group_steps = 0;  ///< How many warpgroup-wide instructions it has run.
   Lanes<std::vector<Time>> bulk_groups;
@@ -98,7 +99,7 @@ class Cluster {
   std::int64_t run(int first);
 
   [[nodiscard]] Party party_of(const Warp& warp, int line, LaneMask lanes = all_lanes) const {
-    return {first_block + warp.rank, line, lanes, static_cast<std::uint8_t>(warp.index)};
+    return {first_block + warp.rank, line, lanes, static_cast<std::uint8_t>(warp.index), Action::Run, warp.turn};
   }
   int new_barrier_entry() { return entries.barrier(barriers_used_++); }
 

@@ -122,6 +122,7 @@ void execute(const Execution& run) {
             compute(op, registers);
           },
           [&](const code::Print& op) { print(run, op); },
+          [](const code::Disturb&) {},
           [](const code::For&) {},  // `prepare` has turned both into jumps.
           [](const code::If&) {},
           [&](const auto& op) { execute(run, op); },

@@ -101,7 +101,8 @@ void execute(const Execution& run, const code::AtomicAdd& op) {
   const Words& values = run.words(op.value);
   for (const int lane : LanesOf(run.active)) {
     if (op.type == DType::F32) {
-      store(pointers[lane], load<float>(pointers[lane]) + std::bit_cast<float>(values[lane]));
+      store(pointers[lane],
+            flushed(flushed(load<float>(pointers[lane])) + flushed(std::bit_cast<float>(values[lane]))));
     } else {
       store(pointers[lane], load<std::uint32_t>(pointers[lane]) + values[lane]);
     }

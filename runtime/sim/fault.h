@@ -21,6 +21,12 @@ enum class Action : std::uint8_t {
   MbarrierInit,
 };
 
+/// TMA and wgmma see memory through another proxy than all the rest, and only a proxy fence orders the rest before
+/// them.
+constexpr bool uses_async_proxy(Action action) {
+  return action == Action::Wgmma || action == Action::TensorLoad || action == Action::TensorStore;
+}
+
 /// Some lanes of a warp, at one instruction.
 struct Party {
   std::int32_t block = 0;
@@ -28,6 +34,7 @@ struct Party {
   LaneMask lanes = all_lanes;
   std::uint8_t warp = 0;  ///< Within the block.
   Action action = Action::Run;
+  std::uint16_t turn = 0;  ///< Which of the points that a persistent block takes.
 };
 
 /// An access about to be made.

@@ -100,7 +100,7 @@ GlobalMemory::Mark GlobalMemory::mark(const Access& access) {
   const Event& last = events_.back();
   const bool same = events_.size() > cluster_start_ && last.entry == access.stamp.entry &&
                     last.time == access.stamp.time && last.party.line == party.line &&
-                    last.party.action == party.action && last.party.warp == party.warp;
+                    last.party.action == party.action && last.party.warp == party.warp && last.party.turn == party.turn;
   if (!same) {
     if (events_.size() > std::numeric_limits<Mark>::max() / warp_size) {
       throw Error(Error::Kind::BadInput, "the problem is too large for the simulator's checks; use a smaller one");
@@ -147,8 +147,8 @@ GlobalMemory::Cell GlobalMemory::updated(Cell cell, const Access& access, Mark m
     if ((events_[visitor].party.action == Action::AtomicAdd) != (action == Action::AtomicAdd)) {
       require_order(cell.visit, access, tensor, element);
     }
-    // Another cluster's visit races with every write still to come, so it is the one to keep.
-    if (visitor < cluster_start_) return cell;
+    // The visit of another point of the grid races with every write still to come, so it is the one to keep.
+    if (visitor < cluster_start_ || events_[visitor].party.turn < access.party.turn) return cell;
   }
   return {cell.write, mark};
 }
@@ -161,13 +161,15 @@ void GlobalMemory::require_order(Mark earlier, const Access& access, const Tenso
   other.lanes = only(static_cast<int>(earlier % warp_size));
   const Stamp stamp{event.entry, event.time, other.action == Action::TensorLoad ? 1 : other.lanes};
   // The waits and the proxy fence of the instruction set cover shared memory alone.
-  const bool crosses_proxies = other.action == Action::TensorStore ||
-                               (other.action == Action::Store && (access.party.action == Action::TensorLoad ||
-                                                                  access.party.action == Action::TensorStore));
-  if (index >= cluster_start_ && !crosses_proxies && access.follows(stamp)) return;
+  const bool crosses_proxies =
+      other.action == Action::TensorStore || (uses_async_proxy(access.party.action) && !uses_async_proxy(other.action));
+  const bool same_turn = other.turn == access.party.turn;
+  if (index >= cluster_start_ && same_turn && !crosses_proxies && access.follows(stamp)) return;
   reporter_->fail(access.party.line,
                   concat("race on ", element_name(tensor, element), ": ", reporter_->describe(access.party),
-                         " follows ", reporter_->describe(other), ", and nothing orders the two"));
+                         " follows ", reporter_->describe(other),
+                         same_turn || other.block != access.party.block ? "" : " for another point of the grid",
+                         ", and nothing orders the two"));
 }
 
 void GlobalMemory::require_written(const Tensor& tensor, std::size_t axis, std::int64_t first) {

@@ -40,9 +40,9 @@ void Clock::join(const Clock& other) {
   call_vectorised<raise_all>(times_.data(), other.times_.data(), other.times_.size());
 }
 
-void Clock::mirror(int count) {
-  reach(std::size_t{2} * count);
-  call_vectorised<raise_all>(&times_[count], times_.data(), count);
+void Clock::mirror(int from, int to, int count) {
+  reach(to + count);
+  call_vectorised<raise_all>(&times_[to], &times_[from], count);
 }
 
 void Knowledge::reset() {
@@ -111,12 +111,20 @@ Clock& Knowledge::clock_of(LaneMask lanes) {
 
 void Knowledge::acquire(LaneMask lanes, const Clock& from) { clock_of(lanes).join(from); }
 
+/// The fence is for `shared::cta`, so it does nothing for the other blocks of a cluster.
+void Knowledge::mark_fenced(Clock& clock) const {
+  for (const Track track : {Track::Plain, Track::AsyncCopy}) {
+    const int first = entries_.thread(track, warp_ - warp_ % entries_.warps_in_block);
+    clock.mirror(first, first + entries_.fence_distance(), entries_.warps_in_block * warp_size);
+  }
+}
+
 void Knowledge::fence_proxy(LaneMask lanes) {
   Clock& fenced = clock_of(lanes);
   if (lanes != all_lanes) fenced.join(common_);
-  fenced.mirror(entries_.fence_distance());
+  mark_fenced(fenced);
   for (auto& [holders, clock] : partial_) {
-    if ((holders & ~lanes) == 0) clock.mirror(entries_.fence_distance());
+    if ((holders & ~lanes) == 0) mark_fenced(clock);
   }
   const Time time = tick();
   for (const int lane : LanesOf(lanes)) {

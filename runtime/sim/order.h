@@ -7,7 +7,8 @@
 //
 // A thread has five entries, because its work finishes in different ways. After `st.shared` and `bar.sync`, all
 // threads know the store on the `Plain` track, which lets them load it. Only `fence.proxy.async`, run by someone
-// who knows the store, copies it to `FencedPlain`, where wgmma and TMA look. A `cp.async` stays unknown even to its
+// in that block who knows the store, copies it to `FencedPlain`, where wgmma and TMA look; so too for a load
+// that TMA is to overwrite. A `cp.async` stays unknown even to its
 // own thread until that waits for it.
 #pragma once
 
@@ -43,8 +44,8 @@ class Clock {
   /// Raises the 32 entries from `first` on.
   void raise(int first, const Lanes<Time>& times);
   void join(const Clock& other);
-  /// Raises the `count` entries that follow the first `count` to those.
-  void mirror(int count);
+  /// Raises the `count` entries from `to` on to those from `from` on, which come earlier.
+  void mirror(int from, int to, int count);
   void clear() { times_.clear(); }
 
  private:
@@ -59,6 +60,7 @@ inline constexpr int track_count = 5;
 /// Numbers the entries of one cluster's clocks. Warps are counted across the cluster.
 struct Entries {
   int warps = 0;
+  int warps_in_block = 0;
 
   /// Lane 0's; the other lanes follow.
   [[nodiscard]] int thread(Track track, int warp) const { return (static_cast<int>(track) * warps + warp) * warp_size; }
@@ -119,6 +121,7 @@ class Knowledge {
   [[nodiscard]] bool knows_privately(int entry, Time time, LaneMask lanes) const;
   void publish_own(LaneMask lanes, Clock& to) const;
   Clock& clock_of(LaneMask lanes);
+  void mark_fenced(Clock& clock) const;
 
   Entries entries_;
   int warp_;

@@ -1,5 +1,6 @@
 #include "runtime/sim/program.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -87,7 +88,7 @@ class Flattener {
  private:
   void flatten(const Instruction& instruction, const For& loop) {
     move(instruction, regs(loop.initial, loop.begin), regs(loop.carried, loop.index));
-    const int test = add(Step::Kind::LoopTest, instruction, {loop.index, loop.end});
+    const int test = add(Step::Kind::LoopTest, instruction, {loop.index, loop.end, loop.step});
     flatten(loop.body);
     move(instruction, loop.next, loop.carried);
     const int next = add(Step::Kind::LoopNext, instruction, {loop.index, loop.step});
@@ -133,23 +134,24 @@ struct Life {
 
 std::vector<Life> lives_of(const Program& program) {
   std::vector<Life> lives(program.function->registers.size());
+  std::vector<Life> loops;  // Those around the step, from the outside in.
   for (int at = 0; at < std::ssize(program.steps); ++at) {
     const Step& step = program.steps[at];
+    if (step.kind == Step::Kind::LoopTest) loops.push_back({at, step.target - 1});
     for (const Reg reg : step.uses) {
       if (reg < 0 || reg >= std::ssize(lives) || lives[reg].first == none) {
         throw Error(Error::Kind::Internal, concat("register ", reg, " is used before it is defined"));
       }
-      lives[reg].last = at;
+      // What comes into a loop is needed again on its next trip.
+      const auto entered = std::ranges::upper_bound(loops, lives[reg].first, {}, &Life::first);
+      lives[reg].last = std::max(lives[reg].last, entered == loops.end() ? at : entered->last);
     }
     for (const Reg reg : step.results) {
       if (lives.at(reg).first == none) lives[reg].first = at;
-      lives[reg].last = at;
+      lives[reg].last =
+          std::max(lives[reg].last, loops.empty() || lives[reg].first > loops.back().first ? at : loops.back().last);
     }
-    if (step.kind != Step::Kind::LoopNext) continue;
-    // What comes into a loop is needed again on its next trip.
-    for (Life& life : lives) {
-      if (life.first < step.target && life.last >= step.target) life.last = at;
-    }
+    if (step.kind == Step::Kind::LoopNext) loops.pop_back();
   }
   return lives;
 }

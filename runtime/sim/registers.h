@@ -1,6 +1,8 @@
 // One warp's registers, and the arithmetic on them.
 #pragma once
 
+#include <cmath>
+#include <limits>
 #include <vector>
 
 #include "runtime/sim/lanes.h"
@@ -35,6 +37,11 @@ class Registers {
   std::vector<Words> narrow_, narrow_in_transit_;
   std::vector<Longs> wide_, wide_in_transit_;
 };
+
+/// What `.ftz` does to operands and results.
+inline float flushed(float value) {
+  return std::fabs(value) < std::numeric_limits<float>::min() ? std::copysign(0.0F, value) : value;
+}
 
 void compute(const code::Alu& op, Registers& registers);
 void compute(const code::Shuffle& op, Registers& registers);

@@ -12,12 +12,6 @@ std::uint8_t halves_of(int offset, int bytes) {
   return static_cast<std::uint8_t>(((1U << (bytes / 2)) - 1) << (offset % chunk_bytes / 2));
 }
 
-bool uses_async_proxy(Action action) {
-  return action == Action::Wgmma || action == Action::TensorLoad || action == Action::TensorStore;
-}
-
-bool is_generic_write(Action action) { return action == Action::Store || action == Action::AsyncCopy; }
-
 std::string_view remedy(Action earlier) {
   switch (earlier) {
     case Action::AsyncCopy:
@@ -79,7 +73,7 @@ int SharedMemory::locate(const Access& access, std::uint32_t address, int bytes,
 }
 
 void SharedMemory::require_order(const Record& earlier, const Access& access, int offset, int buffer) const {
-  const bool needs_fence = uses_async_proxy(access.party.action) && is_generic_write(earlier.party.action);
+  const bool needs_fence = uses_async_proxy(access.party.action) && !uses_async_proxy(earlier.party.action);
   const bool ordered =
       needs_fence ? access.knowledge->knows_fenced(earlier.stamp, access.party.lanes) : access.follows(earlier.stamp);
   // An mbarrier keeps its bytes to the end.

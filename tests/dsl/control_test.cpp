@@ -1,4 +1,5 @@
 #include <doctest/doctest.h>
+#include <limits>
 
 #include "tests/dsl/probe.h"
 
@@ -64,4 +65,71 @@ TEST_CASE("a grid has any number of axes, and an empty one runs nothing") {
         tw::launch(tw::grid(io.x.extent(T{}) - rows), 32, [&](tw::Index) { tw::copy(9, io.y.at(0, 0)); });
       },
       corner(3, 10, [](int, int j) { return j >= 5; }));
+}
+
+TEST_CASE("a loop counts up or down by any step, and always ends") {
+  constexpr int least = std::numeric_limits<int>::min(), most = std::numeric_limits<int>::max();
+  const std::vector<std::array<int, 3>> loops = {
+      {0, 9, 2},  {9, 0, -1},         {9, 0, -4},          {0, 9, -1},           {9, 0, 1},
+      {3, 3, -1}, {0, most, 1 << 30}, {least, most, most}, {most, least, least}, {-5, least, -(1 << 30)},
+      {0, 9, 0},  {9, 0, 0}};
+  const auto hash_of_indices = [&](int row, int) {
+    const auto [begin, end, step] = loops[row];
+    std::int64_t hash = 0;
+    for (std::int64_t i = begin; step > 0 ? i < end : step < 0 && i > end; i += step)
+      hash = (hash * 31 + (i % 1000) + 1000) % 9973;
+    return static_cast<double>(hash);
+  };
+  check_block(
+      [&](const Args& io) {
+        const tw::Index zero = io.order(0) - order(0);
+        for (int row = 0; row < std::ssize(loops); ++row) {
+          for (const int column : {0, 1}) {
+            const auto [begin, end, step] = loops[row];
+            auto hash = tw::variable<tw::i32>(0);
+            tw::loop(tw::steps(begin, end, column == 0 && step != 0 ? tw::Index(step) : step + zero),
+                     [&](tw::Index i) { hash = (hash * 31 + i % 1000 + 1000) % 9973; });
+            tw::copy(tw::cast<tw::f32>(hash), io.y.at(row, column));
+          }
+        }
+      },
+      corner(static_cast<int>(loops.size()), 2, hash_of_indices));
+}
+
+TEST_CASE("a pipelined product may count down, or have a step of 0") {
+  for (const int step : {-16, 0}) {
+    check_block(
+        [&](const Args& io) {
+          auto sum = tw::fragment<tw::f32>(64, 16).zeroed();
+          tw::pipelined(tw::steps(step == 0 ? 0 : 32, step == 0 ? 48 : -1, (io.order(0) - order(0) + step / 16) * 16),
+                        2, [&](tw::Index k) {
+                          const auto left = tw::shared(io.a(tw::range(0, 64), tw::range(k, 16)));
+                          tw::gemm(left, tw::transpose(tw::shared(io.a(tw::range(0, 16), tw::range(k, 16)))), sum);
+                        });
+          tw::copy(sum, top(io.y, 64, 16));
+        },
+        corner(rows, 16, [&](int i, int j) {
+          double sum = 0;
+          for (int k = 0; k < columns && step != 0; ++k) sum += a(i, k) * a(j, k);
+          return sum;
+        }));
+  }
+}
+
+TEST_CASE("the lesser of two limits holds") {
+  for (const auto& [first, second] : {std::pair{2, 5}, {5, 2}}) {
+    check_block([&](const Args& io) { tw::copy(1, io.y(tw::range(0, 8).until(first).until(second), tw::all)); },
+                corner(2, columns, [](int, int) { return 1; }));
+  }
+}
+
+TEST_CASE("whole quotients are exact, and a reduction passes over NaN unless there is nothing else") {
+  check_block(
+      [](const Args& io) {
+        const auto divisor = tw::cast<tw::f32>(tw::indices(columns) + 1);
+        tw::copy(divisor * 47 / divisor + divisor * 47 / 47, io.y(0, tw::all));
+        const auto highest = tw::reduce_max(tw::fragment<tw::f32>(columns, 3).filled(NAN), 1);
+        tw::copy(tw::cast<tw::f32>(highest != highest), io.y(1, tw::all));
+      },
+      corner(2, columns, [](int i, int j) { return i == 0 ? 48 + j : 1; }));
 }

@@ -6,3 +6,7 @@ foreach(folder ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/dsl/include ${Boost_I
 endforeach()
 target_compile_definitions(test_dsl PRIVATE MISUSE_COMMAND="${misuse_command}"
                                             MISUSE_FILE="${CMAKE_CURRENT_LIST_DIR}/misuse.inc")
+
+find_program(TILEWRIGHT_LLVM_OPT opt HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/edges_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                            LLVM_OPT="${TILEWRIGHT_LLVM_OPT}")

@@ -40,7 +40,8 @@ void check(tw::DeviceKind device, const Body& body, const std::vector<int>& stag
   };
   for (const tw::Arch arch : {tw::Arch::sm_90a, tw::Arch::sm_80}) {
     const tw::Request request{{{"K", std::to_string(trips * step)}}};
-    for (const tw::CheckResult& result : tw::check(kernel, {request, {device, arch}, true}).results) {
+    for (const tw::CheckResult& result :
+         tw::check(kernel, {request, {device, arch}, true, 0, 0, {}, device == tw::DeviceKind::Gpu}).results) {
       CHECK_MESSAGE(result.status == tw::CheckResult::Status::Passed, std::string(name_of(arch)), " trips=", trips, " ",
                     tw::runtime::describe(result.settings), ": ", result.message);
     }

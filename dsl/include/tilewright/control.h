@@ -59,7 +59,7 @@ void launch(const Grid<Rank>& grid, int threads, const auto& body, detail::Where
       [&](const detail::Values& point) { call(point, std::make_index_sequence<Rank>()); }, where);
 }
 
-/// begin, begin + step, ... below end. A lone count means 0, 1, ..., count - 1.
+/// begin, begin + step, ... short of end. A lone count means 0, 1, ..., count - 1.
 struct Steps {
   Steps(Index begin, Index end, Index step) : begin(begin), end(end), step(step) {}
   template <class Count>
@@ -69,7 +69,7 @@ struct Steps {
   Index begin, end, step;
 };
 
-/// `step` must be positive.
+/// A negative `step` counts down. One that is computed to be 0 runs no trips.
 inline Steps steps(Index begin, Index end, Index step = 1) { return {begin, end, step}; }
 
 namespace detail {
@@ -106,6 +106,14 @@ void when(const C& condition, const std::function<void()>& then, const std::func
 /// Rejects a call whose extents or options break the kernel's contract. A device condition is tested at launch.
 inline void require(Bool condition, const std::string& message, detail::Where where = detail::Where::current()) {
   detail::require(condition.id(), message, where);
+}
+
+/// States a condition on the inputs' values: `holds(i)` for each i from 0 to `count` - 1. It is tested wherever the
+/// tensors are on the host, as in the simulator, and costs a GPU nothing.
+inline void require_each(Index count, const std::function<Bool(Index)>& holds, const std::string& message,
+                         detail::Where where = detail::Where::current()) {
+  detail::require_each(
+      count.id(), [&](detail::ValueId index) { return holds(Index(detail::FromValue{index})).id(); }, message, where);
 }
 
 /// Refuses a configuration that cannot work; the tuner then passes over it.

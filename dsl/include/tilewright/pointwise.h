@@ -112,16 +112,21 @@ constexpr void check_divisor(int size, Where where) {
 
 }  // namespace detail
 
-/// For a >= 0 and b > 0.
+/// The least integer that is not below a / b. A divisor that is a C++ integer must be positive.
 constexpr int ceil_div(int a, int b, detail::Where where = detail::Where::current()) {
   detail::check_divisor(b, where);
-  return a / b + (a % b != 0 ? 1 : 0);
+  return a / b + (a % b > 0 ? 1 : 0);
 }
 template <class A, class B>
   requires detail::Operands<A, B>
 auto ceil_div(const A& a, const B& b, detail::Where where = detail::Where::current()) {
   if constexpr (std::is_integral_v<B>) detail::check_divisor(static_cast<int>(b), where);
-  return a / b + select(a % b != 0, 1, 0);
+  const auto rest = a % b;
+  if constexpr (std::is_integral_v<B>) {
+    return a / b + select(rest > 0, 1, 0);
+  } else {
+    return a / b + select(rest != 0 && (rest ^ b) >= 0, 1, 0);
+  }
 }
 constexpr int round_up(int a, int multiple, detail::Where where = detail::Where::current()) {
   return ceil_div(a, multiple, where) * multiple;

@@ -17,7 +17,8 @@ class Range {
   /// Positions from `end` on count as outside too, such as those of the next packed sequence.
   [[nodiscard]] Range until(Index end) const {
     Range result = *this;
-    result.window_.limit = end.id();
+    const bool has_end = window_.limit != detail::none;
+    result.window_.limit = has_end ? min(Index(detail::FromValue{window_.limit}), end).id() : end.id();
     return result;
   }
   [[nodiscard]] const detail::Window& window() const { return window_; }

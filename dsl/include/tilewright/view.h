@@ -40,7 +40,7 @@ template <Memory M, Element T, int Rank> class View : public detail::TileNode<Vi
   [[nodiscard]] View outside(double fill) const {
     static_assert(M == Memory::Input || M == Memory::Global, "only a view of a tensor has an outside");
     detail::Region region = region_;
-    region.fill = fill;
+    region.fill = detail::as_element(T::dtype, fill);
     return View(region);
   }
 

@@ -3,6 +3,7 @@
 #include "kernels/exact/matrix.h"
 #include "kernels/exact/sequences.h"
 #include "kernels/products.h"
+#include "kernels/sequence_tiles.h"
 
 namespace gallery {
 namespace {
@@ -27,6 +28,7 @@ struct GroupedGemm {
 
   template <tw::Element E> static void define(Args<E> io, Config cfg) {
     const int groups = io.b.extent(G{});
+    kernels::require_offsets(io.offsets, "offsets", io.a.extent(M{}), "M");
     // Each group wastes less than a tile. The spare tiles come last, and get the group G.
     const tw::Index bands = tw::ceil_div(io.a.extent(M{}) / cfg.block_T + groups, band);
     const auto group_of = tw::workspace<tw::i32>("group_of", {bands * band});

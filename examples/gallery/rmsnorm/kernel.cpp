@@ -30,8 +30,8 @@ struct RmsNorm {
         const auto x = plan.read(io.x, rows);
         const auto residual = plan.read(io.residual, rows);
         const auto h = [&](tw::Range c) { return tw::fragment(x(c) + residual(c)); };
-        const auto squares = plan.sum([&](tw::Range c) { return square(h(c)); });
-        const auto rstd = tw::fragment(tw::rsqrt(squares / plan.width + io.eps));
+        const auto mean_square = plan.mean([&](tw::Range c) { return square(h(c)); });
+        const auto rstd = tw::fragment(tw::rsqrt(mean_square + io.eps));
         plan.each_slice([&](tw::Range c, tw::Index) {
           const auto sum = h(c);
           tw::copy(tw::cast<E>(sum), io.h(rows, c));

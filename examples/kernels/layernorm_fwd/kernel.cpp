@@ -26,9 +26,9 @@ struct LayerNormForward {
       const auto beta = plan.read(io.beta);
       plan.each_tile(part, [&](tw::Range rows) {
         const auto x = plan.read(io.x, rows);
-        const auto mean = tw::fragment(plan.sum(x) / plan.width);
+        const auto mean = tw::fragment(plan.mean(x));
         const auto centred = [&](tw::Range c) { return tw::fragment(x(c) - mean.along(1)); };
-        const auto variance = plan.sum([&](tw::Range c) { return square(centred(c)); }) / plan.width;
+        const auto variance = plan.mean([&](tw::Range c) { return square(centred(c)); });
         const auto rstd = tw::fragment(tw::rsqrt(variance + io.eps));
         plan.each_slice([&](tw::Range c, tw::Index) {
           tw::copy(tw::cast<T>(centred(c) * rstd.along(1) * gamma(c).along(0) + beta(c).along(0)), io.y(rows, c));

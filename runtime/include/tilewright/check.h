@@ -48,6 +48,8 @@ struct CheckOptions {
   std::uint64_t seed = 0;
   /// Called as each result arrives, by one thread at a time. May be empty.
   std::function<void(const CheckResult&)> on_result;
+  /// Upset the GPU's timing so that races show, and repeat each run. It is an error in the simulator.
+  bool stress = false;
 };
 
 struct CheckReport {

@@ -11,14 +11,14 @@ enum class ScalarOp : std::uint8_t {
   Add,
   Sub,
   Mul,
-  Div,  ///< On integers it rounds toward zero, as in C++. Dividing an integer by zero gives an unspecified value.
+  Div,  ///< On integers it rounds toward zero, as in C++. An integer divided by zero gives 0.
   Rem,  ///< Integers only.
   Min,  ///< Min and Max pass over a NaN, like fmin and fmax.
   Max,
   And,  ///< And, Or and Xor take bool or i32.
   Or,
   Xor,
-  ShiftLeft,
+  ShiftLeft,   ///< A count outside 0 to 31 shifts every bit out.
   ShiftRight,  ///< Keeps the sign.
   Equal,
   NotEqual,

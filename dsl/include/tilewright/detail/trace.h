@@ -43,6 +43,8 @@ ValueId tensor_extent(MemoryId tensor, int axis, Location where);
 int static_extent(MemoryId tensor, int axis, Location where);
 
 // Scalars.
+/// A C++ number as `cast` would make it an element.
+double as_element(DType type, double value);
 ValueId constant(DType type, double value);
 ValueId compute(ScalarOp op, DType type, const Values& operands);
 ValueId convert(ValueId value, DType type);
@@ -93,5 +95,7 @@ void branch(ValueId condition, const std::function<void()>& then, const std::fun
             Location where);
 void print(const std::string& label, ValueId value, MemoryId fragment, Location where);
 void require(ValueId condition, const std::string& message, Location where);
+void require_each(ValueId count, const std::function<ValueId(ValueId)>& holds, const std::string& message,
+                  Location where);
 
 }  // namespace tw::detail
