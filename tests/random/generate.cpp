@@ -42,6 +42,7 @@ Case generate(const Recipe& recipe) {
   made.program = write(writer);
   made.target = Target::of(writer.arch);
   made.assembles = recipe.seed % 16 == 0;
+  made.steered_by_shared = writer.steered_by_shared;
   made.shrinkable = writer.choices.shrinkable();
   return made;
 }

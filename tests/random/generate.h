@@ -17,7 +17,8 @@ struct Case {
   std::shared_ptr<const ir::Program> program;
   Tensors tensors;  ///< Outputs too, which are all `InOut`.
   std::vector<Key> shrinkable;
-  bool assembles = false;  ///< Whether to go on to PTX and machine code too, which takes several times as long.
+  bool steered_by_shared = false;  ///< If not, no value in shared memory can make it hang or fault.
+  bool assembles = false;          ///< Whether to go on to PTX and machine code too, which takes several times as long.
 };
 
 Case generate(const Recipe& recipe);

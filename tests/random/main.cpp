@@ -2,6 +2,8 @@
 //
 //   random_programs sim|gpu FIRST COUNT   Runs these seeds, and shrinks the first failure of each kind. A program
 //                                         goes to the GPU only after it has passed in the simulator.
+//   random_programs unfenced-sim|unfenced-gpu FIRST COUNT
+//                                         Takes out the fences before a ring's refills, and succeeds if that shows.
 //   random_programs show RECIPE           Prints one program, and runs it in this process.
 #include <iostream>
 #include <map>
@@ -71,13 +73,37 @@ int campaign(DeviceKind device, std::uint32_t first, std::uint32_t count) {
   return totals[Verdict::Kind::Failed] == 0 && totals[Verdict::Kind::Refused] <= 1 + count / 10 ? 0 : 1;
 }
 
+/// On a GPU it runs only programs in which the missing fence can do no more than spoil numbers.
+int find_known_race(DeviceKind device, std::uint32_t first, std::uint32_t count) {
+  int racy = 0, wrong = 0;
+  for (std::uint32_t seed = first; seed < first + count; ++seed) {
+    const Case tested = generate({seed});
+    if (tested.steered_by_shared || tested.target.arch != Arch::sm_90a) continue;
+    const Verdict verdict = judge(tested, DeviceKind::Sim, Fences::BeforeRefillsRemoved);
+    if (verdict.message.find("missing proxy fence") == std::string::npos) continue;
+    ++racy;
+    if (device == DeviceKind::Sim || judge_apart(tested).kind != Verdict::Kind::Passed) continue;
+    const Verdict on_gpu = judge(tested, device, Fences::BeforeRefillsRemoved);
+    if (on_gpu.kind != Verdict::Kind::Failed) continue;
+    ++wrong;
+    std::cout << "seed " << seed << ": " << on_gpu.symptom() << std::endl;
+  }
+  std::cout << "the checker reports " << racy << " programs"
+            << (device == DeviceKind::Gpu ? concat(", and ", wrong, " of those go wrong on the GPU\n") : "\n");
+  return (device == DeviceKind::Gpu ? wrong : racy) > 0 ? 0 : 1;
+}
+
 int run(const std::vector<std::string>& words) {
   if (words.size() == 2 && words[0] == "show") return show(parse_recipe(words[1]));
-  if (words.size() != 3 || (words[0] != "sim" && words[0] != "gpu")) {
-    throw Error(Error::Kind::BadInput, "usage: random_programs sim|gpu FIRST COUNT, or random_programs show RECIPE");
+  const std::set<std::string> modes = {"sim", "gpu", "unfenced-sim", "unfenced-gpu"};
+  if (words.size() != 3 || !modes.contains(words[0])) {
+    throw Error(Error::Kind::BadInput,
+                concat("usage: random_programs ", join(modes, "|"), " FIRST COUNT, or random_programs show RECIPE"));
   }
-  if (words[0] == "gpu" && gpu_count() == 0) return skipped;
-  return campaign(words[0] == "gpu" ? DeviceKind::Gpu : DeviceKind::Sim, std::stoul(words[1]), std::stoul(words[2]));
+  const DeviceKind device = words[0].ends_with("gpu") ? DeviceKind::Gpu : DeviceKind::Sim;
+  if (device == DeviceKind::Gpu && gpu_count() == 0) return skipped;
+  return (words[0].starts_with("unfenced") ? find_known_race : campaign)(device, std::stoul(words[1]),
+                                                                         std::stoul(words[2]));
 }
 
 }  // namespace

@@ -8,6 +8,8 @@ namespace {
 
 /// Keeps sums below 2^24, and the kernel's parameters within their 4 KiB.
 constexpr int statement_limit = 10, depth_limit = 2;
+/// An H100's. A crowded launch has more threads than they hold.
+constexpr int multiprocessors = 132, threads_on_each = 2048;
 
 Index as_index(ValueId id) { return Index(detail::FromValue{id}); }
 
@@ -22,7 +24,8 @@ void Writer::program() {
 }
 
 void Writer::launch() {
-  threads_ = choices.among({128, 128, 128, 256, 256, 32, 64, 96, 384, 512});
+  crowded_ = choices.one_in(25);
+  threads_ = crowded_ ? choices.among({512, 384}) : choices.among({128, 128, 128, 256, 256, 32, 64, 96, 384, 512});
   matrices_ = choices.below(5) < 3;
   const bool long_rows = !matrices_ && choices.one_in(4);
   sizes_.clear();
@@ -30,21 +33,25 @@ void Writer::launch() {
     sizes_.push_back(matrices_   ? choices.among({16, 64, 64, 64, 32, 48, 96, 128})
                      : long_rows ? (i < 2 ? 1 + choices.below(4) : choices.among({256, 300, 768, 1000, 1023}))
                                  : choices.among({1, 2, 3, 4, 7, 8, 13, 16, 24, 32, 33, 64, 100, 130}));
+    if (crowded_) sizes_.back() = std::min(sizes_.back(), i < 2 ? 16 : 32);
     if (threads_ < 128 && !long_rows) sizes_.back() = std::min(sizes_.back(), 64);
   }
   std::ranges::sort(sizes_);
-  if (matrices_ && threads_ >= 256 && sizes_[1] <= 64 && choices.one_in(4)) sizes_[2] = choices.among({192, 256});
-  const int outer = choices.among({1, 1, 1, 2, 3}), inner = choices.among({1, 1, 2, 2, outer == 1 ? 6 : 1});
+  if (matrices_ && !crowded_ && threads_ >= 256 && sizes_[1] <= 64 && choices.one_in(4))
+    sizes_[2] = choices.among({192, 256});
+  const int outer = crowded_ ? multiprocessors + 3 : choices.among({1, 1, 1, 2, 3});
+  const int inner = crowded_ ? threads_on_each / threads_ : choices.among({1, 1, 2, 2, outer == 1 ? 6 : 1});
   detail::LaunchHints hints;
   if (choices.one_in(3)) hints.persistent = !choices.one_in(4);
   if (choices.one_in(6)) hints.cluster = choices.among({2, 4, 1});
   if (choices.one_in(4)) hints.blocks_per_multiprocessor = 1;
   const auto body = [&](const detail::Values& point) {
-    indices_ = point;
+    indices_ = {crowded_ ? (as_index(point[0]) % most_trips).id() : point[0], point[1]};
     run_ = {(as_index(point[0]) * inner + as_index(point[1])).id(), outer * inner};
     variable_ = detail::variable(DType::I32, line());
     detail::write(variable_, {}, Index(2).id(), detail::none, false, line());
-    scope(5);
+    scope(crowded_ ? 2 : 4,
+          choices.one_in(3) ? [&] { ++depth_, streaming_loop(), --depth_; } : std::function<void()>());
   };
   detail::launch({Index(outer).id(), Index(inner).id()}, threads_, hints, body, line());
 }
@@ -145,6 +152,7 @@ void Writer::scalar_update() {
     for (const int length : buffer->tile.region.shape) at.push_back((position() % length).id());
     return abs(as_index(detail::convert(detail::read(buffer->tile.region.memory, at, line()), DType::I32)));
   };
+  steered_by_shared = steered_by_shared || buffer != nullptr;
   const Index step = buffer != nullptr ? element() : position();
   const Index next = (as_index(detail::read(variable_, {}, line())) + step + 1) % (most_trips + 1);
   detail::write(variable_, {}, next.id(), detail::none, false, line());
@@ -158,18 +166,23 @@ void Writer::branch() {
 
 void Writer::loop(const std::function<void()>& each_trip) {
   const bool known = !choices.one_in(2);
-  const int most = known ? choices.among({1, 2, 3, 5, 0}) : most_trips;
-  const Index end = known ? Index(most) : position();
+  // A long loop goes many times round its rings, so that a role can fall a whole lap behind.
+  const bool is_long = each_trip && depth_ == 1 && !crowded_ && choices.one_in(3);
+  const int extra = is_long ? choices.among({12, 20, 31}) : 0;
+  const int most = extra + (known ? choices.among({1, 2, 3, 5, 0}) : most_trips);
+  const Index end = known ? Index(most) : position() + extra;
   const Index begin = choices.one_in(6) ? position() % 2 : Index(0);
   const int step = choices.one_in(6) ? 2 : 1, stages = choices.among({-1, 2, 2, 3, 4, 4, 1, 0});
   const Run outer = run_;
   const auto body = [&](ValueId index) {
-    indices_.push_back(index);
+    indices_.push_back(is_long ? (as_index(index) % most_trips).id() : index);
     run_ = {(as_index(outer.index) * most + as_index(index)).id(), outer.count * std::max(most, 1)};
-    scope(each_trip ? choices.below(3) : 3, each_trip);
+    scope(each_trip ? choices.below(is_long ? 2 : 3) : 3, each_trip);
     indices_.pop_back();
   };
-  detail::loop(begin.id(), end.id(), Index(step).id(), stages < 0 ? std::nullopt : std::optional(stages), body, line());
+  const bool falls = choices.one_in(8);
+  detail::loop((falls ? end - 1 : begin).id(), (falls ? begin - 1 : end).id(), Index(falls ? -step : step).id(),
+               stages < 0 ? std::nullopt : std::optional(stages), body, line());
   run_ = outer;
 }
 
@@ -198,9 +211,13 @@ void Writer::streaming_loop() {
   const auto work = [&] {
     if (matrices_) {
       const Tile a = choices.one_in(5) ? matrix_operand({sizes[0], depth}) : load(first);
-      return detail::gemm(a.region, load(second).region, sum.region.memory, line());
+      detail::gemm(a.region, load(second).region, sum.region.memory, line());
+      if (!choices.one_in(4)) return;
     }
-    const Term addend = values_of(load(first));
+    const Tile& beside = second.first;
+    const Term addend = !matrices_                    ? slow_read(load(first))
+                        : beside.home == Home::Shared ? gather_from(beside.region.memory, beside.region.shape, 0, sizes)
+                                                      : term(sizes, 0);
     assign(sum, {[&, where = line()](detail::Axes axes) {
              return detail::compute(ScalarOp::Add, DType::F32,
                                     {detail::element(sum.region, axes, where), addend.emit(axes)});

@@ -57,7 +57,22 @@ Term Writer::gather(const Sizes& shape) {
   Buffer* buffer = choices.one_in(2) ? pick([](const Tile& tile) { return tile.home == Home::Shared; }) : nullptr;
   const Sizes extents = buffer != nullptr ? buffer->tile.region.shape : this->shape();
   const detail::MemoryId memory = buffer != nullptr ? buffer->tile.region.memory : tensor({element_type(), extents});
-  const int beyond = buffer != nullptr ? 0 : 1, stride = 1 + choices.below(5);
+  return gather_from(memory, extents, buffer != nullptr ? 0 : 1, shape);
+}
+
+/// A tile's values, or others of them in a way that makes bank conflicts likely: down its columns, or scrambled.
+Term Writer::slow_read(const Tile& tile) {
+  const Sizes shape = tile.region.tile_shape();
+  const int kind = tile.home == Home::Shared ? choices.below(3) : 0;
+  if (kind == 0) return values_of(tile);
+  if (kind == 1 || shape.size() == 1) return gather_from(tile.region.memory, tile.region.shape, 0, shape);
+  const Term across = gather_from(tile.region.memory, tile.region.shape, 0, shape);
+  return {[=](Axes axes) { return across.emit({axes[1], axes[0]}); }};
+}
+
+/// The indices reach `beyond` the memory's extents.
+Term Writer::gather_from(detail::MemoryId memory, const Sizes& extents, int beyond, const Sizes& shape) {
+  const int stride = 1 + choices.below(5);
   const Index start = position();
   return {[=, where = line()](Axes axes) {
     detail::Values indices;

@@ -87,7 +87,7 @@ void Writer::state_layout(const Tile& tile) {
     const int kind = choices.below(5);
     detail::set_layout(memory,
                        kind < 3    ? detail::swizzled_layout(memory, 128 >> kind, line())
-                       : kind == 3 ? SharedLayout{{{1, shape[1], choices.among({8, 4, 1})}, {0, shape[0]}}}
+                       : kind == 3 ? SharedLayout{{{1, shape[1], choices.among({0, 0, 8, 4, 1})}, {0, shape[0]}}}
                                    : SharedLayout{{{0, shape[0]}, {1, shape[1]}}},
                        line());
     return;

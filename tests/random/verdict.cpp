@@ -7,6 +7,7 @@
 #include <array>
 #include <cctype>
 #include <cstring>
+#include <ranges>
 
 #include "dsl/text.h"
 #include "runtime/compile/cubin.h"
@@ -15,6 +16,35 @@
 
 namespace tw::random_programs {
 namespace {
+
+constexpr int runs_on_gpu = 8;
+
+void remove_fences_before_arrivals(code::Block& block) {
+  const auto is_signal = [](const code::Instruction& instruction, code::SignalKind kind) {
+    return std::holds_alternative<code::Signal>(instruction.what) &&
+           std::get<code::Signal>(instruction.what).kind == kind;
+  };
+  bool before_arrival = false;
+  for (code::Instruction& instruction : std::views::reverse(block)) {
+    if (auto* loop = std::get_if<code::For>(&instruction.what)) remove_fences_before_arrivals(loop->body);
+    if (auto* branch = std::get_if<code::If>(&instruction.what)) {
+      remove_fences_before_arrivals(branch->then);
+      remove_fences_before_arrivals(branch->otherwise);
+    }
+    if (before_arrival && is_signal(instruction, code::SignalKind::ProxyFence)) instruction = {code::Pin{}};
+    if (std::holds_alternative<code::Alu>(instruction.what) || is_signal(instruction, code::SignalKind::WarpSync))
+      continue;
+    before_arrival = std::holds_alternative<code::MbarrierArrive>(instruction.what);
+  }
+}
+
+std::unique_ptr<runtime::Executable> load(lowering::Lowered lowered, DeviceKind kind, bool assembles) {
+  if (kind == DeviceKind::Gpu || assembles) lowering::add_stress(lowered);
+  const std::string ptx = kind == DeviceKind::Gpu || assembles ? lowering::emit_ptx(lowered, false) : "";
+  if (kind == DeviceKind::Gpu) return runtime::load_on_gpu(driver::Gpu::open(0), {lowered.plan, ptx});
+  if (assembles && runtime::find_ptxas()) runtime::assemble(ptx, lowered.target.arch);
+  return runtime::load_in_simulator(std::move(lowered));
+}
 
 std::string first_difference(const Tensors& actual, const Tensors& expected) {
   for (const auto& [name, tensor] : actual) {
@@ -37,19 +67,22 @@ std::string Verdict::symptom() const {
   return words.substr(0, kind == Kind::Refused ? 60 : std::min<std::size_t>(words.find('`'), 140));
 }
 
-Verdict judge(const Case& tested, DeviceKind kind) {
+Verdict judge(const Case& tested, DeviceKind kind, Fences fences) {
   try {
     const auto device = runtime::open_device({kind, tested.target.arch});
-    const auto executable = device->load(*tested.program);
-    if (tested.assembles && kind == DeviceKind::Sim) {
-      const std::string ptx = lowering::emit_ptx(lowering::lower(*tested.program, {tested.target}), false);
-      if (runtime::find_ptxas()) runtime::assemble(ptx, tested.target.arch);
+    lowering::Lowered lowered = lowering::lower(*tested.program, {tested.target});
+    for (code::Function& function : lowered.functions) {
+      if (fences == Fences::BeforeRefillsRemoved) remove_fences_before_arrivals(function.body);
     }
+    const auto executable = load(std::move(lowered), kind, tested.assembles);
     Tensors expected = tested.tensors;
     runtime::interpret(*tested.program, tested.problem, expected, device->info().multiprocessors);
     runtime::StagedCall call(*device, tested.kernel, tested.problem, tested.tensors);
-    const std::string difference = first_difference(call.run(*executable), expected);
-    return {difference.empty() ? Verdict::Kind::Passed : Verdict::Kind::Failed, difference};
+    for (int run = 0; run < (kind == DeviceKind::Gpu ? runs_on_gpu : 1); ++run) {
+      const std::string difference = first_difference(call.run(*executable), expected);
+      if (!difference.empty()) return {Verdict::Kind::Failed, difference};
+    }
+    return {};
   } catch (const Error& error) {
     return {error.kind() == Error::Kind::Refused ? Verdict::Kind::Refused : Verdict::Kind::Failed, error.what()};
   } catch (const std::exception& error) {

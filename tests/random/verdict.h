@@ -18,7 +18,13 @@ struct Verdict {
   [[nodiscard]] std::string symptom() const;
 };
 
-Verdict judge(const Case& tested, DeviceKind device);
+enum class Fences : std::uint8_t {
+  Kept,
+  BeforeRefillsRemoved,  ///< The compiler with a known race put back, to show that the programs can find it.
+};
+
+/// A GPU runs it several times, under stress.
+Verdict judge(const Case& tested, DeviceKind device, Fences fences = Fences::Kept);
 
 /// In the simulator and in a child process, so that a crash or a hang of the compiler is a verdict too.
 Verdict judge_apart(const Case& tested);

@@ -53,6 +53,7 @@ class Writer {
   Choices choices;
   std::vector<TensorPlan> tensors;
   Arch arch = Arch::sm_90a;
+  bool steered_by_shared = false;  ///< A bound, a condition or an address depends on what a shared buffer holds.
 
  private:
   struct Buffer {
@@ -105,6 +106,8 @@ class Writer {
   Term term(const Sizes& shape, int depth);
   Term leaf(const Sizes& shape);
   Term gather(const Sizes& shape);
+  Term gather_from(detail::MemoryId memory, const Sizes& extents, int beyond, const Sizes& shape);
+  Term slow_read(const Tile& tile);
   Term wrapped(const Term& term);
   Term values_of(const Tile& tile);
   void assign(const Tile& destination, const Term& term);
@@ -116,6 +119,7 @@ class Writer {
   bool declared_;
   int lines_ = 0, statements_ = 0, depth_ = 0, threads_ = 0;
   bool matrices_ = false;
+  bool crowded_ = false;  ///< The launch has more blocks than a GPU holds at once.
   DType half_ = DType::BF16;
   Sizes sizes_;
   detail::MemoryId table_ = detail::none, variable_ = detail::none;
