@@ -11,6 +11,8 @@ using driver::api;
 using driver::ContextScope;
 using driver::require;
 
+constexpr driver::Handle default_stream = nullptr;
+
 driver::Address address_of(const std::byte* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
 class GpuDevice final : public Device {
@@ -37,23 +39,23 @@ class GpuDevice final : public Device {
   }
 
   void upload(std::byte* to, std::span<const std::byte> from) const override {
-    const ContextScope scope(*gpu_);
+    const ContextScope scope(*gpu_, default_stream);
     if (!from.empty()) require(api().upload(address_of(to), from.data(), from.size()), "copying to it");
   }
 
   void download(std::span<std::byte> to, const std::byte* from) const override {
-    const ContextScope scope(*gpu_);
+    const ContextScope scope(*gpu_, default_stream);
     if (!to.empty()) require(api().download(to.data(), address_of(from), to.size()), "copying from it");
   }
 
   void fill(std::byte* to, std::byte value, std::size_t bytes) const override {
-    const ContextScope scope(*gpu_);
+    const ContextScope scope(*gpu_, default_stream);
     if (bytes == 0) return;
     require(api().fill(address_of(to), static_cast<unsigned char>(value), bytes, nullptr), "filling memory");
   }
 
   void synchronize() const override {
-    const ContextScope scope(*gpu_);
+    const ContextScope scope(*gpu_, default_stream);
     require(api().context_synchronize(), "running a kernel");
   }
 

@@ -106,7 +106,7 @@ class GpuExecutable final : public Executable {
   [[nodiscard]] const plan::Plan& plan() const override { return plan_; }
 
   sim::Statistics launch(const BoundPlan& bound, void* stream) const override {
-    const driver::ContextScope scope(*gpu_);
+    const driver::ContextScope scope(*gpu_, stream);
     for (std::size_t i = 0; i < functions_.size(); ++i) {
       if (bound.launches[i].blocks > 0) launch_one(i, bound, stream);
     }

@@ -40,6 +40,7 @@ struct LaunchConfig {  // CUlaunchConfig
   X(device_attribute, cuDeviceGetAttribute, int*, int, int)                                            \
   X(primary_context_retain, cuDevicePrimaryCtxRetain, Handle*, int)                                    \
   X(context_current, cuCtxGetCurrent, Handle*)                                                         \
+  X(context_device, cuCtxGetDevice, int*)                                                              \
   X(context_push, cuCtxPushCurrent_v2, Handle)                                                         \
   X(context_pop, cuCtxPopCurrent_v2, Handle*)                                                          \
   X(context_synchronize, cuCtxSynchronize, void)                                                       \
@@ -62,6 +63,7 @@ struct LaunchConfig {  // CUlaunchConfig
     const std::uint64_t*, const std::uint32_t*, const std::uint32_t*, int, int, int, int)              \
   X(launch, cuLaunchKernelEx, const LaunchConfig*, Handle, void**, void**)                             \
   X(stream_create, cuStreamCreate, Handle*, unsigned)                                                  \
+  X(stream_green_context, cuStreamGetGreenCtx, Handle, Handle*)                                        \
   X(stream_destroy, cuStreamDestroy_v2, Handle)                                                        \
   X(event_create, cuEventCreate, Handle*, unsigned)                                                    \
   X(event_destroy, cuEventDestroy_v2, Handle)                                                          \

@@ -31,6 +31,28 @@ int device_of(int ordinal) {
   return device;
 }
 
+Handle current_context() {
+  Handle current = nullptr;
+  return api().context_current(&current) == 0 ? current : nullptr;
+}
+
+/// The null stream, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD stand for a stream of the current context. Any other
+/// handle carries its context with it.
+bool is_default_stream(Handle stream) { return reinterpret_cast<std::uintptr_t>(stream) <= 2; }
+
+bool current_is_on(const Gpu& gpu) {
+  int device = 0;
+  return api().context_device(&device) == 0 && device == gpu.device;
+}
+
+bool current_is_green() {
+  Handle green = nullptr;
+  return api().stream_green_context(nullptr, &green) == 0 && green != nullptr;
+}
+
+/// If this fails, so does the next call, which reports it. Destructors use scopes, so it must not throw.
+bool push(const Gpu& gpu) { return api().context_push(gpu.context) == 0; }
+
 }  // namespace
 
 Gpu Gpu::inspect(int ordinal) {
@@ -47,6 +69,7 @@ Gpu Gpu::inspect(int ordinal) {
     return value;
   };
   return {.ordinal = ordinal,
+          .device = device,
           .model = name.data(),
           .capability = 10 * attribute(CapabilityMajor) + attribute(CapabilityMinor),
           .multiprocessors = attribute(Multiprocessors),
@@ -60,7 +83,7 @@ const Gpu& Gpu::open(int ordinal) {
   const std::scoped_lock lock(mutex);
   if (!opened->contains(ordinal)) {
     Gpu gpu = inspect(ordinal);
-    require(api().primary_context_retain(&gpu.context, device_of(ordinal)), "creating a context");
+    require(api().primary_context_retain(&gpu.context, gpu.device), "creating a context");
     opened->emplace(ordinal, gpu);
   }
   return opened->at(ordinal);
@@ -70,12 +93,16 @@ Target Gpu::target() const {
   return capability == 90 ? Target::of(Arch::sm_90a) : Target{.arch = Arch::sm_80, .shared_bytes = shared_bytes};
 }
 
-ContextScope::ContextScope(const Gpu& gpu) {
-  const Api& cuda = api();
-  Handle current = nullptr;
-  if (cuda.context_current(&current) == 0 && current == gpu.context) return;
-  // If this fails, so does the next call, which reports it. Destructors use the scope, so it must not throw.
-  pushed_ = cuda.context_push(gpu.context) == 0;
+bool Gpu::is_in_separate_context() const {
+  return current_context() != context && current_is_on(*this) && !current_is_green();
+}
+
+ContextScope::ContextScope(const Gpu& gpu) : pushed_(current_context() != gpu.context && push(gpu)) {}
+
+ContextScope::ContextScope(const Gpu& gpu, Handle stream) {
+  if (current_context() == gpu.context) return;
+  if (is_default_stream(stream) && current_is_on(gpu) && current_is_green()) return;
+  pushed_ = push(gpu);
 }
 
 ContextScope::~ContextScope() {

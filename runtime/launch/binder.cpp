@@ -16,6 +16,7 @@ using plan::Parameter;
 using plan::Term;
 
 constexpr std::int64_t largest_i32 = std::numeric_limits<std::int32_t>::max();
+constexpr std::int64_t map_stride_limit = std::int64_t{1} << 40;  // Bytes.
 
 template <class Item> int source_of(const std::vector<Item>& items, const std::string& name) {
   const int index = index_of(items, name);
@@ -60,7 +61,21 @@ void bind_dense(const plan::Tensor& tensor, const std::vector<std::int64_t>& val
   }
 }
 
-void bind_strides(const plan::Tensor& tensor, std::span<const std::int64_t> strides, BoundTensor& bound) {
+/// Whether each axis steps over all that the axes of no greater stride reach. Doubles cannot overflow here.
+bool rows_lie_apart(const BoundTensor& bound) {
+  for (std::size_t axis = 0; axis < bound.shape.size(); ++axis) {
+    if (bound.shape[axis] == 1) continue;
+    double reach = 0;
+    for (std::size_t inner = 0; inner < bound.shape.size(); ++inner) {
+      if (inner == axis || bound.strides[inner] > bound.strides[axis]) continue;
+      reach += static_cast<double>(bound.shape[inner] - 1) * static_cast<double>(bound.strides[inner]);
+    }
+    if (static_cast<double>(bound.strides[axis]) <= reach) return false;
+  }
+  return true;
+}
+
+void bind_strides(const plan::Tensor& tensor, bool has_map, std::span<const std::int64_t> strides, BoundTensor& bound) {
   const auto refuse = [&](const auto&... reason) {
     bad_input("tensor ", tensor.name, " has strides ", describe_shape(strides), ", but ", reason...);
   };
@@ -72,16 +87,21 @@ void bind_strides(const plan::Tensor& tensor, std::span<const std::int64_t> stri
       if (stride != 1) refuse("its last axis must be contiguous");
     } else if (stride < 0) {
       refuse("none may be negative");
-    } else if (stride == 0 && tensor.access != Access::In) {
-      refuse("the elements of an output must not share memory");
-    } else if (stride * size_of(tensor.type) % tensor.alignment != 0) {
+    } else if (has_map && stride >= map_stride_limit / size_of(tensor.type)) {
+      refuse("TMA takes less than 2^40 bytes");
+    } else if (static_cast<std::uint64_t>(stride) * size_of(tensor.type) % tensor.alignment != 0) {
       refuse("the outer ones must be multiples of ", tensor.alignment, " bytes");
     }
     bound.strides[axis] = stride;
   }
+  const bool is_written = tensor.access != Access::In;
+  if ((is_written || has_map) && !rows_lie_apart(bound)) {
+    refuse("they make its rows overlap or interleave, which ",
+           is_written ? "those of an output must not" : "TMA cannot read");
+  }
 }
 
-void bind_view(const plan::Tensor& tensor, const TensorView& view, BoundTensor& bound) {
+void bind_view(const plan::Tensor& tensor, bool has_map, const TensorView& view, BoundTensor& bound) {
   if (!std::ranges::equal(view.shape, bound.shape)) {
     bad_input("tensor ", tensor.name, " has shape ", describe_shape(view.shape), ", but this call needs ",
               describe_shape(bound.shape));
@@ -94,7 +114,7 @@ void bind_view(const plan::Tensor& tensor, const TensorView& view, BoundTensor& 
     bad_input("tensor ", tensor.name, " must be aligned to ", alignment, " bytes, but its address is off by ",
               bound.address % alignment);
   }
-  if (!view.strides.empty()) bind_strides(tensor, view.strides, bound);
+  if (!view.strides.empty()) bind_strides(tensor, has_map, view.strides, bound);
 }
 
 void check_workspace(const Call& call, std::size_t needed) {
@@ -119,7 +139,9 @@ Binder::Binder(const Kernel& kernel, const Variant& variant, const plan::Plan& p
   for (const plan::Tensor& tensor : plan.tensors) {
     tensor_sources_.push_back(tensor.in_workspace ? -1 : source_of(kernel.tensors, tensor.name));
   }
+  has_map_.resize(plan.tensors.size());
   for (const plan::Launch& launch : plan.launches) {
+    for (const plan::TensorMap& map : launch.tensor_maps) has_map_[map.tensor] = true;
     std::vector<int>& sources = parameter_sources_.emplace_back();
     for (const Parameter& parameter : launch.parameters) {
       sources.push_back(parameter.kind == Parameter::Kind::Scalar ? source_of(kernel.scalars, parameter.name) : -1);
@@ -182,7 +204,7 @@ void Binder::bind(std::span<const std::int64_t> extents, const Call& call, Bound
       bound.tensors[i].address = reinterpret_cast<std::uintptr_t>(call.workspace) + workspace_used;
       workspace_used += workspace_share(tensor, values);
     } else {
-      bind_view(tensor, call.tensors[tensor_sources_[i]], bound.tensors[i]);
+      bind_view(tensor, has_map_[i], call.tensors[tensor_sources_[i]], bound.tensors[i]);
     }
   }
   check_workspace(call, workspace_used);

@@ -35,6 +35,7 @@ class Binder {
   std::vector<double> default_scalars_;
   std::vector<int> term_sources_;                    ///< For each term: its extent or scalar in the kernel.
   std::vector<int> tensor_sources_;                  ///< For each tensor of the plan: its place in a call.
+  std::vector<bool> has_map_;                        ///< For each tensor of the plan: whether TMA addresses it.
   std::vector<std::vector<int>> parameter_sources_;  ///< For each launch and parameter: its scalar in the kernel.
 };
 

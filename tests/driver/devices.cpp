@@ -23,6 +23,7 @@ int move_bytes(const char* name, const void* device, std::size_t bytes, const st
     if (allocation_at(reinterpret_cast<std::uint64_t>(device), bytes) == state().allocations.end()) {
       return refuse(invalid_value, tw::concat(name, " outside an allocation"));
     }
+    record_green(name, nullptr);
     move();
     return success;
   });
@@ -50,6 +51,15 @@ int capability() {
 }
 
 Context* current_context() { return context_stack.empty() ? nullptr : context_stack.back(); }
+
+Context* owning_context() {
+  Context* current = current_context();
+  return current != nullptr && current->primary != nullptr ? current->primary : current;
+}
+
+void record_green(const std::string& work, const Work* stream) {
+  if (stream == nullptr && current_context() != owning_context()) record("green " + work);
+}
 
 void record(const std::string& line) {
   if (const char* file = std::getenv("TEST_DRIVER_LOG")) std::ofstream(file, std::ios::app) << line + "\n";
@@ -124,7 +134,36 @@ int cuCtxPopCurrent_v2(Context** context) {
   return success;
 }
 int cuCtxSynchronize() {
-  return in_context("cuCtxSynchronize", false, [] { return success; });
+  return in_context("cuCtxSynchronize", false, [] {
+    record_green("wait", nullptr);
+    return success;
+  });
+}
+int cuCtxGetDevice(int* device) {
+  if (current_context() == nullptr) return invalid_context;
+  *device = current_context()->device;
+  return success;
+}
+int cuCtxCreate_v2(Context** context, unsigned, int device) {
+  *context = new Context{.device = device};
+  return cuCtxPushCurrent_v2(*context);
+}
+int cuCtxDestroy_v2(Context* context) {
+  std::erase(context_stack, context);
+  delete context;
+  return success;
+}
+
+// One handle serves as the green context and as its `CUcontext`, and there are no resources to describe.
+int cuGreenCtxCreate(Context** green, void*, int device, unsigned) {
+  *green = new Context{.device = device, .primary = &state().contexts.at(device)};
+  return success;
+}
+int cuGreenCtxDestroy(Context* green) { return cuCtxDestroy_v2(green); }
+int cuStreamGetGreenCtx(const Work* stream, Context** green) {
+  if (current_context() == nullptr) return invalid_context;
+  *green = stream == nullptr && current_context()->primary != nullptr ? current_context() : nullptr;
+  return success;
 }
 
 int cuMemAlloc_v2(void** address, std::size_t bytes) {

@@ -47,7 +47,9 @@ using Simulation = std::function<std::int64_t(unsigned blocks, const Arguments&)
 Simulation simulation_of(const std::string& ptx);
 
 struct Context {
+  int device = 0;
   int retained = 0;
+  Context* primary = nullptr;  ///< Of a green context, which shares its modules.
 };
 
 /// A stream or a graph.
@@ -58,8 +60,8 @@ struct Work {
 
 struct State {
   std::recursive_mutex mutex;
-  std::array<Context, 2> contexts;
-  std::vector<std::pair<std::uint64_t, std::size_t>> allocations;  ///< Those that live, oldest first.
+  std::array<Context, 2> contexts = {{{.device = 0}, {.device = 1}}};  ///< The primary ones.
+  std::vector<std::pair<std::uint64_t, std::size_t>> allocations;      ///< Those that live, oldest first.
   double microseconds = 0;
   int fault = success;  ///< After a kernel faults, every call fails.
   int captures = 0;
@@ -70,6 +72,10 @@ int capability();
 inline int shared_bytes() { return (capability() == 90 ? 227 : 99) << 10; }
 /// Null where this thread has none.
 Context* current_context();
+/// The context whose modules this thread can launch.
+Context* owning_context();
+/// Records that work is queued on a green context's default stream, if it is.
+void record_green(const std::string& work, const Work* stream);
 void record(const std::string& line);
 /// Records the reason.
 int refuse(Result result, const std::string& reason);

@@ -67,7 +67,7 @@ void run(Function& function, unsigned blocks, const Arguments& arguments, bool i
 }
 
 int launch(const tw::driver::LaunchConfig& config, Function& function, void** parameters) {
-  if (function.module->context != current_context()) return refuse(invalid_context, "another context's function");
+  if (function.module->context != owning_context()) return refuse(invalid_context, "another context's function");
   if (config.grid_x == 0 || config.grid_x >= 1U << 31 || config.block_x == 0 || config.block_x > 1024 ||
       config.grid_y * config.grid_z * config.block_y * config.block_z != 1) {
     return refuse(invalid_value, "the size of the grid or the block");
@@ -88,6 +88,7 @@ int launch(const tw::driver::LaunchConfig& config, Function& function, void** pa
   record(line);
   if (overlaps) record("overlaps");
   auto* stream = static_cast<Work*>(config.stream);
+  record_green("launch", stream);
   if (stream != nullptr && stream->capturing) {
     stream->captured.emplace_back(
         [&function, blocks = config.grid_x, arguments] { run(function, blocks, arguments, true); });

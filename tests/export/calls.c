@@ -1,5 +1,6 @@
 /* Calls two exports of the awkward kernel in one program, as C99 and as C++. Addresses are made up, as the test
  * driver never follows them. */
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -41,7 +42,7 @@ static void* launch_often(void* module) {
 }
 
 static void refuses_bad_calls(const ODD(module) * module) {
-  const int64_t backward = -64, none = 0;
+  const int64_t backward = -64, none = 0, overlapping = 60;
   ODD(args) args = with_rows(5);
   size_t bytes = 0;
   EXPECT(ODD(workspace_bytes)(module, &args, &bytes, &error) == TW_OK && bytes == 5 * 64 * 4, 1, "");
@@ -62,8 +63,28 @@ static void refuses_bad_calls(const ODD(module) * module) {
   EXPECT(launch(module, args), TW_BAD_ARGUMENT, "tensor restrict has a stride of -64");
   args = with_rows(5), args.y.strides = &none;
   EXPECT(launch(module, args), TW_BAD_ARGUMENT, "tensor y has a stride of 0");
+  args = with_rows(5), args.y.strides = &overlapping;
+  EXPECT(launch(module, args), TW_BAD_ARGUMENT, "tensor y make its rows overlap");
   args = with_rows(5), args.shift = 1.5;
   EXPECT(launch(module, args), TW_BAD_ARGUMENT, "shift must be a 32-bit integer");
+}
+
+static void find(const char* name, void* function) {
+  void* symbol = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+  memcpy(function, &symbol, sizeof symbol);
+}
+
+/* The green context is GPU 0's, so only the first launch belongs in it. */
+static void launch_in_green_context(ODD(module) * const* modules) {
+  int (*create)(void**, void*, int, unsigned), (*push)(void*), (*pop)(void**);
+  void *green = NULL, *popped = NULL;
+  find("cuGreenCtxCreate", &create);
+  find("cuCtxPushCurrent_v2", &push);
+  find("cuCtxPopCurrent_v2", &pop);
+  EXPECT(create(&green, NULL, 0, 1) == 0 && push(green) == 0, 1, "");
+  EXPECT(launch(modules[0], with_rows(10)), TW_OK, "");
+  EXPECT(launch(modules[1], with_rows(10)), TW_OK, "");
+  EXPECT(pop(&popped) == 0 && popped == green, 1, "");
 }
 
 int main(void) {
@@ -85,6 +106,7 @@ int main(void) {
   strided.scale = 2;
   EXPECT(launch(modules[0], strided), TW_OK, "");
   EXPECT(launch(modules[0], with_rows(800)), TW_OK, "");
+  launch_in_green_context(modules);
   for (int i = 0; i < 4; ++i) pthread_create(&threads[i], NULL, launch_often, modules[i % 2]);
   for (int i = 0; i < 4; ++i) pthread_join(threads[i], NULL);
 

@@ -61,8 +61,9 @@ TEST_CASE_FIXTURE(Exporter, "exported C is clean as C99 and C++, checks its argu
     CHECK(calls("cubin").size() == (tw::runtime::find_ptxas() ? 2 : 0));
     CHECK(calls("load").size() == calls("unload").size());
     CHECK(calls("retain").size() == calls("release").size());
+    CHECK(calls("green launch").size() == 2);
     const std::vector<std::string> launches = calls("launch");
-    REQUIRE(launches.size() == 2 * (2 + 4 * 50));  // Neither a refused call nor an empty one launches anything.
+    REQUIRE(launches.size() == 2 * (4 + 4 * 50));  // Neither a refused call nor an empty one launches anything.
     expect_contains(launches[0], " <32, ");        // 64 rows are nearer to 16, and 800 to 1024.
     expect_contains(launches[0], " 1073741824");   // scale = 2.0f
     expect_contains(launches[1], " 80");

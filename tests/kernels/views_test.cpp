@@ -18,18 +18,22 @@ namespace {
 
 constexpr std::byte poison{0xff};
 
-/// A tensor that starts `offset` elements into its buffer, with `gap` elements after each row.
+/// A tensor that starts `offset` elements into its buffer, with `gap` elements after each row. If `reversed`, its outer
+/// axes lie in memory in the opposite order.
 class Embedded {
  public:
-  Embedded(const Device& device, tw::HostTensor tensor, int offset, int gap)
+  Embedded(const Device& device, tw::HostTensor tensor, int offset, int gap, bool reversed)
       : tensor_(std::move(tensor)),
         strides_(tensor_.shape().size(), 1),
         element_(size_of(tensor_.dtype())),
         offset_(offset),
-        gap_(gap),
         width_(tensor_.shape().back()) {
-    for (std::size_t axis = strides_.size() - 1; axis-- > 0;) {
-      strides_[axis] = axis + 2 == strides_.size() ? width_ + gap : strides_[axis + 1] * tensor_.shape()[axis + 1];
+    const std::size_t outer = strides_.size() - 1;
+    std::int64_t stride = width_ + gap;
+    for (std::size_t step = 0; step < outer; ++step) {
+      const std::size_t axis = reversed ? step : outer - 1 - step;
+      strides_[axis] = stride;
+      stride *= tensor_.shape()[axis];
     }
     image_.resize((offset + rows() * (width_ + gap)) * element_, poison);
     for (std::int64_t row = 0; row < rows(); ++row) std::ranges::copy(dense_row(row), image_row(row).begin());
@@ -56,17 +60,22 @@ class Embedded {
     return tensor_.bytes().subspan(row * width_ * element_, width_ * element_);
   }
   std::span<std::byte> image_row(std::int64_t row) {
-    return std::span(image_).subspan((offset_ + row * (width_ + gap_)) * element_, width_ * element_);
+    std::int64_t start = offset_;
+    for (std::size_t axis = strides_.size() - 1; axis-- > 0; row /= tensor_.shape()[axis]) {
+      start += row % tensor_.shape()[axis] * strides_[axis];
+    }
+    return std::span(image_).subspan(start * element_, width_ * element_);
   }
 
   tw::HostTensor tensor_;
   tw::Shape strides_;
-  std::int64_t element_, offset_, gap_, width_;
+  std::int64_t element_, offset_, width_;
   std::vector<std::byte> image_;
   Memory memory_;
 };
 
-void run_embedded(const tw::Kernel& kernel, const tw::DeviceOptions& options, int offset, int gap) {
+void run_embedded(const tw::Kernel& kernel, const tw::DeviceOptions& options, int offset, int gap,
+                  bool reversed = false) {
   const auto device = open_device(options);
   const tw::Problem problem = tw::resolve(kernel).problem;
   const tw::Tensors inputs = sample_inputs(kernel, problem, 0);
@@ -77,7 +86,7 @@ void run_embedded(const tw::Kernel& kernel, const tw::DeviceOptions& options, in
     if (!is_present(info, problem.variant)) continue;
     const tw::TensorType type = tw::type_of(kernel, problem, info.name);
     tw::HostTensor tensor = inputs.contains(info.name) ? inputs.at(info.name) : tw::HostTensor(type.dtype, type.shape);
-    view = embedded.try_emplace(info.name, *device, std::move(tensor), offset, gap).first->second.view();
+    view = embedded.try_emplace(info.name, *device, std::move(tensor), offset, gap, reversed).first->second.view();
   }
   const tw::Launcher launcher(kernel, problem.variant, options);
   tw::Call call{.tensors = views};
@@ -96,6 +105,7 @@ void check_views(const tw::DeviceOptions& options) {
   for (const tw::Kernel& kernel : kernels::shipped()) {
     INFO(kernel.name);
     run_embedded(kernel, options, 8, 24);
+    if (kernel.tensors[0].axes.size() > 2) run_embedded(kernel, options, 8, 24, true);
     for (const auto& [offset, gap] : {std::pair(1, 0), std::pair(0, 1)}) {
       try {
         run_embedded(kernel, options, offset, gap);

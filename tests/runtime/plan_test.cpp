@@ -115,7 +115,13 @@ TEST_CASE("a call that does not fit the plan is refused by name") {
   refused("tensor x has strides [33, 1], but the outer ones must be", [](Binding& b) { b.strides = {33, 1}; });
   refused("its last axis must be contiguous", [](Binding& b) { b.strides = {64, 2}; });
   refused("none may be negative", [](Binding& b) { b.strides = {-32, 1}; });
-  refused("tensor y has strides [0, 1], but the elements of an output", [](Binding& b) { b.strides = {0, 1}; });
+  for (const std::int64_t stride : {0, 24}) {
+    refused("overlap or interleave, which TMA cannot read", [&](Binding& b) { b.strides = {stride, 1}; });
+    refused("overlap or interleave, which those of an output must not", [&](Binding& b) {
+      b.plan.launches[0].tensor_maps.clear();
+      b.strides = {stride, 1};
+    });
+  }
   refused("the workspace has 1023 bytes, but this call needs 1024", [](Binding& b) { --b.call.workspace_bytes; });
   refused("the workspace must be aligned", [](Binding& b) { b.call.workspace = reinterpret_cast<void*>(16); });
   refused("needs 12884901888 blocks", [](Binding& b) { b.plan.launches[0].blocks = 4; });

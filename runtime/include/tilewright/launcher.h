@@ -28,7 +28,7 @@ struct Call {
   std::span<const double> scalars;  ///< One for each of `Kernel::scalars`, in order. Empty: the defaults.
   void* workspace = nullptr;        ///< Aligned to 256 bytes. It need not be initialised.
   std::size_t workspace_bytes = 0;
-  void* stream = nullptr;  ///< A `CUstream` of the device's primary context.
+  void* stream = nullptr;  ///< A `CUstream` of the device's primary context, or of a green context.
 };
 
 /// One variant of a kernel, compiled and loaded on one device. Safe to use from several threads.

@@ -41,6 +41,7 @@ struct Prepared {
   std::vector<Shape> strides;
   std::vector<double> scalars;
   std::size_t workspace_bytes = 0;
+  const driver::Gpu* gpu = nullptr;  ///< Null for the simulator.
 
   /// The result lasts until this thread's next call.
   [[nodiscard]] std::span<TensorView> views() const {
@@ -114,6 +115,7 @@ Object prepare(Arguments arguments) {
                     .shapes = from_python<std::vector<Shape>>(arguments[1]),
                     .strides = from_python<std::vector<Shape>>(arguments[2])};
   prepared.strides.resize(prepared.shapes.size());
+  if (loaded.device.kind == DeviceKind::Gpu) prepared.gpu = &driver::Gpu::open(loaded.device.ordinal);
   const auto given = from_python<std::map<std::string, double>>(arguments[3]);
   for (const ScalarInfo& scalar : loaded.kernel.scalars) {
     const auto found = given.find(scalar.name);
@@ -136,6 +138,12 @@ Object launch(Arguments arguments) {
   const Call call{tensors, prepared.scalars, PyLong_AsVoidPtr(arguments[2]), prepared.workspace_bytes,
                   PyLong_AsVoidPtr(arguments[3])};
   if (PyErr_Occurred() != nullptr) throw Raised{};
+  // Torch's default stream is then that context's, and nothing would order the launch with it.
+  if (call.stream == nullptr && prepared.gpu != nullptr && prepared.gpu->is_in_separate_context()) {
+    throw Error(Error::Kind::BadInput,
+                "this thread is in a CUDA context of its own, but kernels run only in the GPU's primary context and "
+                "its green contexts");
+  }
   {
     const WithoutInterpreter unlocked;
     prepared.launcher->launch(call);
