@@ -28,7 +28,7 @@ const Kernel& find_kernel(const Kernels& kernels, const std::string& name);
 std::vector<Request> split_request(const Kernels& kernels, const std::vector<std::string>& names,
                                    const Request& request);
 
-/// The tensors of a safetensors file that the kernel reads.
+/// The tensors of a safetensors file that the kernel reads. A note names the others.
 Tensors read_inputs(const Kernel& kernel, const std::string& file);
 
 struct ListCommand {

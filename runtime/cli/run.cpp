@@ -2,18 +2,42 @@
 
 #include <iostream>
 
+#include "dsl/text.h"
 #include "runtime/cli/commands.h"
 #include "runtime/launch/describe.h"
+#include "runtime/safetensors/stream.h"
 #include "tilewright/safetensors.h"
 
 namespace tw::cli {
+namespace {
+
+/// A misspelt optional input would otherwise change the result in silence.
+void note_unused(const Kernel& kernel, const std::string& file, const Tensors& inputs,
+                 std::vector<std::string> unused) {
+  constexpr std::size_t most_named = 20;  // A whole checkpoint holds thousands.
+  if (unused.size() > most_named) {
+    unused[most_named] = concat("and ", unused.size() - most_named, " more");
+    unused.resize(most_named + 1);
+  }
+  std::vector<std::string> absent;
+  for (const TensorInfo& tensor : kernel.tensors) {
+    if (tensor.optional && tensor.access != Access::Out && !inputs.contains(tensor.name)) absent.push_back(tensor.name);
+  }
+  std::cerr << "note: " << kernel.name << " does not read these tensors of " << file << ": " << join(unused, ", ")
+            << (absent.empty() ? "" : "; optional inputs that the file lacks: ") << join(absent, ", ") << '\n';
+}
+
+}  // namespace
 
 Tensors read_inputs(const Kernel& kernel, const std::string& file) {
   std::set<std::string> names;
   for (const TensorInfo& tensor : kernel.tensors) {
     if (tensor.access != Access::Out) names.insert(tensor.name);
   }
-  return read_safetensors(file, names);
+  std::vector<std::string> unused;
+  Tensors inputs = runtime::safetensors::read_from(file, &names, &unused);
+  if (!unused.empty()) note_unused(kernel, file, inputs, std::move(unused));
+  return inputs;
 }
 
 int execute(const RunCommand& command, const Kernels& kernels) {

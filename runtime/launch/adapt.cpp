@@ -1,6 +1,7 @@
 #include "runtime/launch/adapt.h"
 
 #include <limits>
+#include <set>
 
 #include "runtime/launch/describe.h"
 #include "runtime/launch/signature.h"
@@ -32,15 +33,17 @@ Shape without_ones(Shape shape) {
   return shape;
 }
 
-Shape leading_dimensions(const TensorInfo& info, const Shape& shape) {
-  return {shape.begin(), shape.end() - (std::ssize(info.axes) - 1)};
+/// [2, 3] beside [3, 2] is a mistake, but what is flat already, as [6] or [1, 6], suits any.
+bool pair_up(const Shape& first, const Shape& second) {
+  const Shape a = without_ones(first), b = without_ones(second);
+  return a.size() <= 1 || b.size() <= 1 || a == b;
 }
 
 void fold(const TensorInfo& info, HostTensor& tensor, std::map<std::string, Shape>& folded) {
   const Shape& shape = tensor.shape();
-  const Shape leading = leading_dimensions(info, shape);
+  const Shape leading(shape.begin(), shape.end() - (std::ssize(info.axes) - 1));
   const Shape& first = folded.try_emplace(info.axes.front().extent, leading).first->second;
-  if (without_ones(first) != without_ones(leading)) {
+  if (!pair_up(first, leading)) {
     bad_input("tensor ", info.name, " has the leading dimensions ", describe_shape(leading),
               ", but the tensors before it have ", describe_shape(first));
   }
@@ -54,7 +57,6 @@ void fold(const TensorInfo& info, HostTensor& tensor, std::map<std::string, Shap
 AdaptedInputs adapt_inputs(const Kernel& kernel, Tensors inputs, const Request& request) {
   AdaptedInputs adapted;
   std::map<std::string, TensorType> given;
-  std::map<std::string, Shape> with_extra_axes;  // These must agree; a tensor that is flat already suits any.
   for (std::size_t i = 0; i < kernel.tensors.size(); ++i) {
     const TensorInfo& info = kernel.tensors[i];
     if (info.access == Access::Out) continue;
@@ -67,14 +69,30 @@ AdaptedInputs adapt_inputs(const Kernel& kernel, Tensors inputs, const Request& 
     if (tensor.dtype() == DType::I64 && kernel.types.front().tensors[i] == DType::I32) {
       tensor = narrowed(info.name, tensor);
     }
-    if (tensor.shape().size() >= info.axes.size() && can_fold(kernel, info)) {
-      adapted.folded.try_emplace(info.axes.front().extent, leading_dimensions(info, tensor.shape()));
-      if (tensor.shape().size() > info.axes.size()) fold(info, tensor, with_extra_axes);
-    }
+    if (tensor.shape().size() + 1 >= info.axes.size() && can_fold(kernel, info)) fold(info, tensor, adapted.folded);
     given[info.name] = {tensor.dtype(), tensor.shape()};
   }
   adapted.resolved = resolve(kernel, request, given);
   return adapted;
+}
+
+void require_output_extents(const Kernel& kernel, const AdaptedInputs& adapted, const Request& request) {
+  if (adapted.tensors.empty()) return;
+  std::set<std::string> known;
+  for (const auto& [name, tensor] : adapted.tensors) {
+    for (const AxisInfo& axis : kernel.tensors[index_of(kernel.tensors, name)].axes) known.insert(axis.extent);
+  }
+  const Problem& problem = adapted.resolved.problem;
+  for (const TensorInfo& tensor : kernel.tensors) {
+    if (!is_present(tensor, problem.variant)) continue;
+    for (const AxisInfo& axis : tensor.axes) {
+      const std::string& extent = axis.extent;
+      if (!problem.dynamic_extents.contains(extent) || known.contains(extent) || request.values.contains(extent))
+        continue;
+      bad_input("no input of ", kernel.name, " gives ", extent, ", which sizes its output ", tensor.name,
+                describe_axes(tensor), ": state it, as with --set ", extent, "=VALUE");
+    }
+  }
 }
 
 void restore_leading_dimensions(const Kernel& kernel, const AdaptedInputs& adapted, Tensors& outputs) {

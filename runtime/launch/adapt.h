@@ -18,6 +18,10 @@ struct AdaptedInputs {
 /// the dynamic first axis of a rank-1 or rank-2 tensor. Throws `Error` where one is missing or does not fit.
 AdaptedInputs adapt_inputs(const Kernel& kernel, Tensors inputs, const Request& request);
 
+/// Throws `Error` where an output has a dynamic extent that neither the inputs nor the request give. Its example value
+/// suits only the examples of the other extents.
+void require_output_extents(const Kernel& kernel, const AdaptedInputs& adapted, const Request& request);
+
 void restore_leading_dimensions(const Kernel& kernel, const AdaptedInputs& adapted, Tensors& outputs);
 
 }  // namespace tw::runtime

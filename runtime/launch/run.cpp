@@ -9,6 +9,7 @@ namespace tw {
 Tensors run(const Kernel& kernel, Tensors inputs, const RunOptions& options) {
   using namespace runtime;
   const AdaptedInputs adapted = adapt_inputs(kernel, std::move(inputs), options.request);
+  require_output_extents(kernel, adapted, options.request);
   const Problem& problem = adapted.resolved.problem;
   const std::unique_ptr<Device> device = open_device(options.device);
   std::unique_ptr<Executable> executable;

@@ -22,7 +22,7 @@ void read_at(std::istream& in, std::int64_t offset, void* to, std::int64_t bytes
 
 }  // namespace
 
-Tensors read(std::istream& in, const std::set<std::string>* names) {
+Tensors read(std::istream& in, const std::set<std::string>* names, std::vector<std::string>* passed_over) {
   const std::int64_t size = in.seekg(0, std::ios::end).tellg();
   if (size < 0) bad_input("it is a stream, not a file");
   if (size < length_bytes) bad_input("it is truncated: it has only ", size, " bytes");
@@ -36,7 +36,10 @@ Tensors read(std::istream& in, const std::set<std::string>* names) {
 
   Tensors tensors;
   for (const auto& [name, entry] : parse_header(json, size - data_start)) {
-    if (names != nullptr && !names->contains(name)) continue;
+    if (names != nullptr && !names->contains(name)) {
+      if (passed_over != nullptr) passed_over->push_back(name);
+      continue;
+    }
     const auto type = dtype_named(entry.dtype);
     if (!type)
       bad_input("tensor ", name, " is ", entry.dtype, ", but only BF16, F16, F32, I32, I64 and BOOL can be read");

@@ -20,6 +20,7 @@ namespace {
 Case resolve_case(const TuneJob& job, const Request& request, const Target& target) {
   if (job.inputs == nullptr) return {job.kernel, resolve(*job.kernel, request).problem, target};
   runtime::AdaptedInputs adapted = runtime::adapt_inputs(*job.kernel, *job.inputs, request);
+  runtime::require_output_extents(*job.kernel, adapted, request);
   return {job.kernel, adapted.resolved.problem, target, std::make_shared<const Tensors>(std::move(adapted.tensors))};
 }
 

@@ -125,6 +125,23 @@ TEST_CASE_FIXTURE(Files, "run takes types and extents from the file, and gives o
   CHECK(tw::read_safetensors(out).at("gate").dtype() == DType::F16);
 }
 
+TEST_CASE_FIXTURE(Files, "run names the tensors that it does not read") {
+  const tw::HostTensor keys(DType::BF16, {1, 2, 1, 32});
+  tw::Tensors inputs = {
+      {"q", {DType::BF16, {1, 2, 4, 32}}}, {"k", keys}, {"v", keys}, {"block_indices", {DType::I32, {1, 2, 1, 1}}}};
+  const auto notes = [&] {
+    tw::write_safetensors(in, inputs);
+    const Finished finished = run_command("run nsa_fwd" + flags);
+    CHECK(finished.status == 0);
+    return finished.errors;
+  };
+  CHECK(notes().starts_with("wrote "));
+  inputs["cu_seq_lens"] = {DType::I32, {2}};
+  expect_contains(notes(), in + ": cu_seq_lens; optional inputs that the file lacks: block_counts, cu_seqlens\n");
+  for (int layer = 100; layer < 200; ++layer) inputs[tw::concat("layer", layer)] = keys;
+  expect_contains(notes(), "layer118, and 81 more;");
+}
+
 TEST_CASE("bad usage is refused") {
   CHECK(run_command("").status == 2);
   expect_refusal("bake gemm", {"no command 'bake'", "compile"});

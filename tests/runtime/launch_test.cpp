@@ -4,12 +4,14 @@
 #include <array>
 
 #include "runtime/devices/device.h"
+#include "runtime/support/files.h"
 #include "runtime/support/parallel.h"
 #include "tests/runtime/toys.h"
 #include "tests/support/environment.h"
 #include "tests/support/expect.h"
 #include "tilewright/launcher.h"
 #include "tilewright/run.h"
+#include "tilewright/tune.h"
 
 using tw::DType;
 using tw::Shape;
@@ -65,6 +67,25 @@ TEST_CASE("kernels run on host tensors and on views on the GPU") {
   if (!support::has_gpu()) return;
   run_on_host_tensors({.kind = tw::DeviceKind::Gpu});
   launch_many_lengths({.kind = tw::DeviceKind::Gpu});
+}
+
+TEST_CASE("with real tensors, an extent that only outputs have must be stated") {
+  const tw::Kernel kernel = toys::row_sums();
+  const tw::DeviceOptions simulator{.kind = tw::DeviceKind::Sim};
+  const tw::Tensors inputs = {{"x", toys::counting(DType::F32, {10, 2})}};
+  const auto run = [&](const char* words) { return tw::run(kernel, inputs, {support::request_of(words), simulator}); };
+  support::expect_bad_input("no input of row_sums gives N, which sizes its output sums[N]", [&] { run(""); });
+  support::expect_bad_input("--set M=", [&] { run("N=10 +spare"); });
+  const tw::HostTensor sums = run("N=10").at("sums");
+  REQUIRE(sums.shape() == Shape{10});
+  for (int row = 0; row < 10; ++row) CHECK(sums(row) == 4 * row + 1);
+
+  const TemporaryDirectory directory;
+  tw::TuneOptions options;
+  options.device = simulator;
+  options.store = directory.path() / "store";
+  support::expect_bad_input("--set N=", [&] { tw::tune({{&kernel, {}, &inputs}}, options); });
+  CHECK(tw::tune({{&kernel, {}}}, options).at(0).conditions.extents.at("N") == 3);
 }
 
 TEST_CASE("a launcher keeps stated settings, and checks a call before it reads the shapes") {

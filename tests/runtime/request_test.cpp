@@ -80,12 +80,20 @@ TEST_CASE("inputs may have i64 indices, extra leading dimensions and company") {
   expect_bad_input("tensor bias is missing", [&] { adapt_inputs(affine, inputs, request_of("+bias")); });
   inputs["starts"].set(2, 0x1p31);
   expect_bad_input("tensor starts must fit in i32, but element 2", [&] { adapt_inputs(affine, inputs, {}); });
-  expect_bad_input("tensor total has the leading dimensions [2, 3], but the tensors before it have [1, 6]", [] {
-    adapt_inputs(toys::accumulate(), {{"x", {DType::F32, {1, 6, 8}}}, {"total", {DType::F32, {2, 3, 8}}}}, {});
-  });
   expect_bad_input("tensor total has the leading dimensions [3, 2], but the tensors before it have [2, 3]", [] {
     adapt_inputs(toys::accumulate(), {{"x", {DType::F32, {2, 3, 8}}}, {"total", {DType::F32, {3, 2, 8}}}}, {});
   });
+}
+
+TEST_CASE("leading dimensions that are flat already suit any others, and the outputs get the first") {
+  const auto leading = [](const tw::Shape& x, const tw::Shape& total) {
+    return adapt_inputs(toys::accumulate(), {{"x", {DType::F32, x}}, {"total", {DType::F32, total}}}, {})
+        .folded.at("T");
+  };
+  CHECK(leading({2, 3, 8}, {1, 6, 8}) == tw::Shape{2, 3});
+  CHECK(leading({1, 6, 8}, {2, 3, 8}) == tw::Shape{1, 6});
+  CHECK(leading({2, 3, 8}, {2, 1, 3, 8}) == tw::Shape{2, 3});
+  CHECK(leading({8}, {1, 8}).empty());
 }
 
 TEST_CASE("the configuration is the tuned one, else the default, else the first that is not refused") {

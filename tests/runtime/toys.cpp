@@ -90,10 +90,35 @@ struct Accumulate {
   }
 };
 
+struct RowSums {
+  struct Config {
+    int block_T = 4;
+    TW_FIELDS(block_T)
+  };
+  using Types = tw::Types<tw::f32>;
+
+  template <tw::Element E> struct Args {
+    tw::In<E, T, D> x;
+    tw::Out<E, N> sums;
+    tw::Optional<tw::Out<E, tw::Dynamic<"M", 1>>> spare;
+    TW_FIELDS(x, sums, spare)
+  };
+
+  static tw::Space<Config> space(const tw::Variant&, const tw::Target&) { return tw::Space<Config>(); }
+
+  template <tw::Element E> static void define(Args<E> io, Config cfg) {
+    tw::launch(tw::tiles(io.x, cfg.block_T), 32, [&](tw::Index block) {
+      const tw::Range rows = tw::range(block * cfg.block_T, cfg.block_T);
+      tw::copy(tw::reduce_sum(tw::fragment(io.x(rows, tw::all)), 1), io.sums(rows));
+    });
+  }
+};
+
 }  // namespace
 
 tw::Kernel affine() { return tw::describe<Affine>("affine"); }
 tw::Kernel accumulate() { return tw::describe<Accumulate>("accumulate"); }
+tw::Kernel row_sums() { return tw::describe<RowSums>("row_sums"); }
 
 tw::HostTensor counting(tw::DType type, const tw::Shape& shape) {
   tw::HostTensor tensor(type, shape);

@@ -13,6 +13,9 @@ tw::Kernel affine();
 /// total[T,D] += 2·x in f32, in two launches through a workspace. It has no reference.
 tw::Kernel accumulate();
 
+/// sums[N] holds the sum of each row of x[T,D], so N should be T. Only the optional output `spare[M]` has M.
+tw::Kernel row_sums();
+
 /// Holds 0, 1, 2, ... modulo 64.
 tw::HostTensor counting(tw::DType type, const tw::Shape& shape);
 
