@@ -30,12 +30,24 @@ VIEWS = {
     "expanded": lambda x: x[:1, :1, :128].expand(3, 4, 128),
     "sliced rows": lambda x: x[:, 1:3, 128:],
     "dense but misaligned": lambda x: x.flatten()[1:257].view(2, 128),
+    "negative": lambda x: x[:, :, :128]._neg_view(),
+    "imaginary part of a conjugate": lambda x: torch.view_as_complex(x.float().view(3, 4, 128, 2)).conj().imag,
 }
 
 
 @pytest.mark.parametrize("view", VIEWS)
 def test_views(device, view):
     assert_matches(tilewright.l2norm, plain_l2norm, VIEWS[view](randn(device, 3, 4, 256)))
+
+
+def test_a_negative_view_shares_no_plan_with_its_base(device):
+    x, weight = randn(device, 5, 128), randn(device, 128)
+    y = tilewright.layer_norm(x, 128, weight)
+    for flipped in (x._neg_view(), weight), (x, weight._neg_view()):
+        assert torch.equal(tilewright.layer_norm(flipped[0], 128, flipped[1]), -y)
+    unit = tilewright.l2norm(x.requires_grad_())
+    plain, negated = (torch.autograd.grad(unit, x, dy, retain_graph=True)[0] for dy in (y, y._neg_view()))
+    assert torch.equal(negated, -plain)
 
 
 def test_expanded_output_gradient(device):

@@ -71,9 +71,20 @@ def test_compile_with_optional_tensors(sim):
 
 
 def test_the_ops_keep_the_dispatchers_rules(sim):
-    checks = ["test_schema", "test_faketensor"]
-    torch.library.opcheck(torch.ops.tilewright.l2norm_fwd, (randn(sim, 2, 3, 128), 1e-6), test_utils=checks)
-    torch.library.opcheck(torch.ops.tilewright.gated_mlp_fwd, (*mlp_inputs(sim, 3), True, True), test_utils=checks)
+    checks = ["test_schema", "test_faketensor", "test_autograd_registration"]
+    x, *weights, gamma, beta = (tensor.requires_grad_() for tensor in block_inputs(sim))
+    torch.library.opcheck(torch.ops.tilewright.l2norm_fwd, (x, 1e-6), test_utils=checks)
+    torch.library.opcheck(torch.ops.tilewright.layernorm_fwd, (x, gamma, beta, 1e-5), test_utils=checks)
+    torch.library.opcheck(torch.ops.tilewright.gated_mlp_fwd, (x, *weights, True, True), test_utils=checks)
+
+
+def test_a_bare_kernel_passes_no_gradient_in_a_graph_either(sim):
+    def scaled(x):
+        return x * tilewright.kernels["l2norm_fwd"](x)[0]
+
+    x = randn(sim, 3, 128)
+    compiled = torch.compile(scaled, fullgraph=True, backend="aot_eager")
+    assert_same_bits(with_gradients(compiled, x), with_gradients(scaled, x))
 
 
 def test_second_derivatives(device):
@@ -85,6 +96,17 @@ def test_second_derivatives(device):
     inputs = *mlp_inputs(device, 16, dtype=torch.float16), randn(device, 64, dtype=torch.float16)
     ours = penalty_gradients(tilewright.layer_norm, tilewright.gated_mlp, *inputs)
     assert_close(ours, penalty_gradients(F.layer_norm, plain_mlp, *inputs), torch.float16, sides=2)
+
+
+def test_second_derivatives_of_l2norm(device):
+    def penalty_gradient(l2norm, x, direction):
+        x = x.detach().requires_grad_()
+        (dx,) = torch.autograd.grad(l2norm(x, 0.5), x, direction, create_graph=True)
+        return torch.autograd.grad(dx.square().sum() + x.mean(), x)
+
+    x, direction = (randn(device, 9, 24, dtype=torch.float32) for _ in range(2))
+    exact = penalty_gradient(plain_l2norm, x.double(), direction.double())
+    assert_close(penalty_gradient(tilewright.l2norm, x, direction), exact, torch.float32)
 
 
 def test_a_tangent_is_refused_not_dropped(sim):

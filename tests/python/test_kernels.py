@@ -4,11 +4,13 @@ import re
 import subprocess
 
 import pytest
+import safetensors.torch
 import torch
 
 import tilewright
 from benchmark import references
 from checks import COMMAND, assert_close, mlp_inputs, randn
+from tilewright.signature import Signature
 
 
 def test_arguments_by_name_and_optional_outputs(device):
@@ -50,6 +52,30 @@ def test_leading_dimensions_must_agree(sim):
     y, rstd = randn(sim, 2, 3, 8), torch.ones(2, 3)
     with pytest.raises(ValueError, match=re.escape("leading dimensions")):
         tilewright.kernels["l2norm_bwd"](y=y, rstd=rstd, dy=randn(sim, 3, 2, 8))
+
+
+@pytest.mark.parametrize(("first", "second"), [((2, 3), (1, 6)), ((1, 6), (2, 3)), ((2, 3), (2, 3, 1)), ((), (1,))])
+def test_leading_dimensions_fold_as_in_the_run_command(sim, tmp_path, first, second):
+    inputs = {"y": randn(sim, *first, 8), "rstd": torch.rand(second), "dy": randn(sim, *second, 8)}
+    safetensors.torch.save_file(inputs, tmp_path / "in")
+    flags = ["--device", "sim", "--inputs", tmp_path / "in", "--outputs", tmp_path / "out"]
+    subprocess.run([COMMAND, "run", "l2norm_bwd", *flags], check=True)
+    dx = tilewright.kernels["l2norm_bwd"](**inputs)
+    assert dx.shape == (*first, 8)
+    assert torch.equal(dx, safetensors.torch.load_file(tmp_path / "out")["dx"])
+
+
+def test_an_extent_that_only_outputs_have_must_be_stated(sim):
+    extents = [("T", True, 64), ("NT", True, 4), ("M", True, 1)]
+    tensors = [("x", True, False, False, [("T", 0)], ""), ("sums", False, True, False, [("NT", 0)], "")]
+    tensors.append(("spare", False, True, True, [("M", 0)], ""))
+    kernel = tilewright.Kernel(Signature((None, "tile_sums", extents, tensors, [], [], [("f32", "f32", ["f32"] * 3)])))
+    with pytest.raises(TypeError, match="no input gives NT, which sizes the output sums: pass NT="):
+        kernel(torch.ones(160))
+    with torch._subclasses.FakeTensorMode():
+        assert kernel(torch.ones(160), NT=10).shape == (10,)
+        with pytest.raises(TypeError, match="pass M="):
+            kernel(torch.ones(160), NT=10, outputs=["spare"])
 
 
 def test_an_option_is_for_the_kernel_to_judge(sim):

@@ -53,3 +53,18 @@ def test_nsa_takes_flas_arguments(fla_device):
     indices = select_blocks(1, torch.arange(55, 64, device=fla_device), 1, 3, 16, local=False).long()
     arguments = q, k, v, indices, torch.randint(1, 4, (1, 9, 1), device=fla_device), 16, 0.25
     assert_close(tilewright.nsa_fwd(*arguments), parallel_nsa_fwd(*arguments), torch.float16, sides=2)
+
+
+def test_an_integer_count_limits_our_slots_but_not_flas(fla_device):
+    from fla.ops.nsa.parallel import parallel_nsa_fwd
+
+    q = randn(fla_device, 1, 4, 16, 32, dtype=torch.float16)
+    k, v = (randn(fla_device, 1, 64, 1, 32, dtype=torch.float16) for _ in range(2))
+    indices = select_blocks(1, torch.arange(60, 64, device=fla_device), 1, 3, 16, local=False).long()
+
+    def both(our_counts, their_counts):
+        ours = tilewright.nsa_fwd(q, k, v, indices, our_counts, 16, 0.25)
+        return ours, parallel_nsa_fwd(q, k, v, indices, their_counts, 16, 0.25)
+
+    assert_close(*both(1, torch.ones_like(indices[..., 0])), torch.float16, sides=2)
+    assert_close(*both(None, 1), torch.float16, sides=2)

@@ -2,7 +2,7 @@
 
 from ._native import version as __version__
 from .functional import gated_mlp, l2norm, layer_norm, nsa_fwd, wy_bwd
-from .kernel import Kernel, kernels, load
+from .kernel import Kernel, load
 from .launch import use_simulator
 from .modules import GatedMLP, L2Norm, LayerNorm
 from .shims import (
@@ -13,6 +13,7 @@ from .shims import (
     restore_fla,
     restore_transformers,
 )
+from .shipped import kernels
 
 __all__ = [
     "GatedMLP",

@@ -1,8 +1,8 @@
 """Registers a kernel as a custom op, the form in which torch.compile, torch.export and dispatch modes see it."""
 
 import itertools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 
@@ -12,7 +12,17 @@ from .signature import Inputs
 _library = torch.library.Library("tilewright", "FRAGMENT")
 
 
-def register(launcher: Launcher) -> Callable[..., Any]:
+class Gradient(NamedTuple):
+    """How autograd passes through a kernel."""
+
+    # Of autograd's context, the inputs, the values and the outputs.
+    save: Callable[[Any, Inputs, Values, Sequence[torch.Tensor]], None]
+    # From the context and each output's gradient, to each input's. None stands for zeros.
+    backward: Callable[..., Sequence[torch.Tensor | None]]
+    wanted: tuple[str, ...] = ()  # The optional outputs that `backward` can use.
+
+
+def register(launcher: Launcher, gradient: Gradient | None) -> Callable[..., Any]:
     """The op takes the inputs, then the values, then a flag for each optional output. It returns a list."""
     signature = launcher.signature
     names = itertools.chain([signature.name], (f"{signature.name}_{number}" for number in itertools.count(2)))
@@ -42,7 +52,18 @@ def register(launcher: Launcher) -> Callable[..., Any]:
     parameters += [f"bool with_{name}" for name in signature.optional_outputs]
     _library.define(f"{name}({', '.join(parameters)}) -> {'Tensor[]' if signature.outputs else '()'}")
     _library.impl(name, run, "CompositeExplicitAutograd")
-    _library.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    if gradient is None:
+        _library.impl(name, torch.library.fallthrough_kernel, "Autograd")
+    else:
+
+        def save(ctx: Any, inputs: tuple[Any, ...], output: list[torch.Tensor]) -> None:
+            ctx.set_materialize_grads(False)
+            gradient.save(ctx, *split(inputs)[:2], output)
+
+        def backward(ctx: Any, gradients: list[torch.Tensor | None]) -> tuple[torch.Tensor | None, ...]:
+            return *gradient.backward(ctx, *gradients), *[None] * (len(parameters) - input_count)
+
+        torch.library.register_autograd(f"tilewright::{name}", backward, setup_context=save, lib=_library)
     torch.library.register_fake(f"tilewright::{name}", allocate, lib=_library)
     op: Callable[..., Any] = getattr(torch.ops.tilewright, name).default
     return op

@@ -1,30 +1,12 @@
 """The shipped kernels as PyTorch functions. All take any leading dimensions and any strides."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd import forward_ad
-from torch.autograd.function import once_differentiable
 
 from .errors import UnsupportedType, UnsupportedValue
-from .kernel import kernels
-
-
-def _needs_gradient(*tensors: Tensor) -> bool:
-    if torch.is_grad_enabled():
-        for tensor in tensors:
-            if getattr(tensor, "requires_grad", False):
-                return True
-    return forward_ad._current_level >= 0  # Autograd then refuses a tangent, which we would drop in silence.
-
-
-def _differentiable_gradients(function: Callable[..., Tensor], inputs: Sequence[Tensor], dy: Tensor) -> Any:
-    """For `create_graph=True`, which the backward kernels cannot serve: PyTorch's own ops take over."""
-    inputs = [tensor.view_as(tensor) if tensor.requires_grad else tensor.detach().requires_grad_() for tensor in inputs]
-    return torch.autograd.grad(function(*inputs), inputs, dy, create_graph=True)
+from .shipped import kernels
 
 
 def _require_tensors(function: str, **arguments: object) -> None:
@@ -40,45 +22,9 @@ def _autocast_dtype(tensor: Tensor) -> torch.dtype:
     return torch.get_autocast_dtype(device) if is_eligible and torch.is_autocast_enabled(device) else tensor.dtype
 
 
-class _L2Norm(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, eps: float) -> Tensor:
-        y, rstd = kernels["l2norm_fwd"]._run((x,), (eps,))
-        ctx.save_for_backward(y, rstd)
-        return y
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor, None]:
-        return kernels["l2norm_bwd"]._run((*ctx.saved_tensors, dy))[0], None
-
-
 def l2norm(x: Tensor, eps: float = 1e-6) -> Tensor:
     """`x / sqrt(sum(x²) + eps)` along the last dimension, in the type of `x`."""
-    if _needs_gradient(x):
-        y: Tensor = _L2Norm.apply(x, eps)
-        return y
-    return kernels["l2norm_fwd"]._run((x,), (eps,))[0]
-
-
-class _LayerNorm(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
-        y, mean, rstd = kernels["layernorm_fwd"]._run((x, weight, bias), (eps,))
-        ctx.save_for_backward(x, weight, mean, rstd)
-        ctx.eps = eps
-        return y
-
-    @staticmethod
-    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        x, weight, mean, rstd = ctx.saved_tensors
-        if not torch.is_grad_enabled():
-            return *kernels["layernorm_bwd"]._run((dy, x, weight, mean, rstd)), None
-
-        def plain(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-            return F.layer_norm(x.float(), weight.shape, weight.float(), bias.float(), ctx.eps).to(x.dtype)
-
-        return *_differentiable_gradients(plain, (x, weight, torch.zeros_like(weight)), dy), None
+    return kernels["l2norm_fwd"]._differentiate((x,), (eps,))
 
 
 def complete_affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -120,30 +66,8 @@ def layer_norm(
     if len(shape) > 1:
         x, affine = x.flatten(-len(shape)), {name: tensor.flatten() for name, tensor in affine.items()}
     weight, bias = complete_affine(x, affine.get("weight"), affine.get("bias"))
-    y: Tensor
-    if _needs_gradient(x, weight, bias):
-        y = _LayerNorm.apply(x, weight, bias, eps)
-    else:
-        y = kernels["layernorm_fwd"]._run((x, weight, bias), (eps,))[0]
+    y = kernels["layernorm_fwd"]._differentiate((x, weight, bias), (eps,))
     return y.view(input.shape) if len(shape) > 1 else y
-
-
-class _GatedMLP(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, w_gate: Tensor, w_up: Tensor, w_down: Tensor) -> Tensor:
-        out, gate, up = kernels["gated_mlp_fwd"]._run((x, w_gate, w_up, w_down), (), ("gate", "up"))
-        ctx.save_for_backward(x, w_gate, w_up, w_down, gate, up)
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, dout: Tensor) -> tuple[Tensor, ...]:
-        if not torch.is_grad_enabled():
-            return tuple(kernels["gated_mlp_bwd"]._run((dout, *ctx.saved_tensors)))
-
-        def plain(x: Tensor, w_gate: Tensor, w_up: Tensor, w_down: Tensor) -> Tensor:
-            return F.linear(F.silu(F.linear(x, w_gate)) * F.linear(x, w_up), w_down)
-
-        return tuple(_differentiable_gradients(plain, ctx.saved_tensors[:4], dout))
 
 
 def gated_mlp(x: Tensor, w_gate: Tensor, w_up: Tensor, w_down: Tensor) -> Tensor:
@@ -152,10 +76,7 @@ def gated_mlp(x: Tensor, w_gate: Tensor, w_up: Tensor, w_down: Tensor) -> Tensor
     if w_gate.dim() == 2 and (w_gate.shape[0] % 8 or w_gate.shape[1] % 8):
         raise UnsupportedValue(f"gated_mlp: w_gate has shape {list(w_gate.shape)}, but both must be multiples of 8")
     tensors = [tensor.to(_autocast_dtype(tensor)) for tensor in (x, w_gate, w_up, w_down)]
-    if _needs_gradient(*tensors):
-        out: Tensor = _GatedMLP.apply(*tensors)
-        return out
-    return kernels["gated_mlp_fwd"]._run(tensors)[0]
+    return kernels["gated_mlp_fwd"]._differentiate(tensors)
 
 
 def nsa_fwd(
@@ -170,7 +91,8 @@ def nsa_fwd(
 ) -> tuple[Tensor, Tensor]:
     """The selected-block attention of Native Sparse Attention, as FLA's `parallel_nsa_fwd`. Returns `o` and `lse`.
 
-    An integer `block_counts` holds for every token. No gradient flows through it.
+    An integer `block_counts` holds for every token, where FLA passes over it and reads all slots.
+    No gradient flows through it.
     """
     _require_tensors("nsa_fwd", q=q, k=k, block_indices=block_indices)
     if block_size not in (16, 32, 64, 128):

@@ -60,7 +60,7 @@ def _dense_strides(shape: Shape) -> Shape:
 
 def _usable_strides(tensor: torch.Tensor, shape: Shape, alignment: int) -> Shape | None:
     """The strides with which the kernel can read the tensor in place, if there are any. Empty means dense."""
-    if tensor.data_ptr() % alignment:
+    if tensor.data_ptr() % alignment or tensor.is_neg():  # A negative view's memory holds the other sign.
         return None
     if tensor.is_contiguous():
         return ()
@@ -108,7 +108,7 @@ class Launcher:
             else:
                 address = tensor.data_ptr()
                 addresses.append(address)
-                key += (tensor.shape, tensor.stride(), tensor.dtype, tensor.device, address & 127)
+                key += (tensor.shape, tensor.stride(), tensor.dtype, tensor.device, tensor.is_neg(), address & 127)
         plan = self._plans.get(key)
         if plan is None:
             if len(self._plans) >= MAX_PLANS:

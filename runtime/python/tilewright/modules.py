@@ -1,9 +1,11 @@
 """Modules over the functions. Their state dicts match those of the modules that they stand in for."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .functional import gated_mlp, l2norm, layer_norm
+from .fusion import mlp_obstacle
 
 
 class LayerNorm(nn.LayerNorm):
@@ -26,7 +28,7 @@ class L2Norm(nn.Module):
 
 
 class GatedMLP(nn.Module):
-    """A Llama-style MLP. The three linears only hold the weights: they are never called."""
+    """A Llama-style MLP. It fuses its linears while they are plain, and calls them once one is wrapped or hooked."""
 
     def __init__(
         self,
@@ -44,4 +46,7 @@ class GatedMLP(nn.Module):
         self.down_proj = nn.Linear(intermediate_size, hidden_size, bias=False, device=device, dtype=dtype)
 
     def forward(self, x: Tensor) -> Tensor:
+        if mlp_obstacle(self):
+            out: Tensor = self.down_proj(F.silu(self.gate_proj(x)) * self.up_proj(x))
+            return out
         return gated_mlp(x, self.gate_proj.weight, self.up_proj.weight, self.down_proj.weight)

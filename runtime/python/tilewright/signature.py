@@ -51,6 +51,7 @@ class Problem:
     types: TypeChoice
     extents: dict[str, int]
     leading: dict[str, Shape]  # The dimensions that were folded into an extent.
+    guessed: set[str]  # The dynamic extents that nothing gives, so that they hold their examples.
 
 
 class Signature:
@@ -83,12 +84,14 @@ class Signature:
             if slot.follows in (it.name for it in self.inputs) and (slot.name in given) != (slot.follows in given):
                 raise UnsupportedType(f"{self.name}: give both {slot.follows} and {slot.name}, or neither")
         stated = {name: int(value) for name, value in values.items() if name in self.extents}
-        problem = Problem(given.keys(), self._choose_types(given), stated, {})
+        problem = Problem(given.keys(), self._choose_types(given), stated, {}, set())
         sources = {name: f"{name}={value}" for name, value in stated.items()}
         for slot in self.inputs:
             if slot.name in given:
                 self._bind_extents(slot, tuple(given[slot.name].shape), problem, sources)
         for extent in self.extents.values():
+            if given and extent.dynamic and extent.name not in problem.extents:
+                problem.guessed.add(extent.name)
             value = problem.extents.setdefault(extent.name, extent.example)
             if extent.name not in self.options and value < (0 if extent.dynamic else 1):
                 raise UnsupportedValue(
@@ -107,6 +110,11 @@ class Signature:
         result = []
         for slot in self.outputs:
             if not slot.optional or (slot.follows or slot.name) in (*wanted, *problem.given):
+                for name, _ in slot.axes:
+                    if name in problem.guessed:
+                        raise UnsupportedType(
+                            f"{self.name}: no input gives {name}, which sizes the output {slot.name}: pass {name}="
+                        )
                 shape = self.kernel_shape(slot, problem)
                 if self._folds(slot):
                     shape = problem.leading.get(slot.axes[0][0], shape[:1]) + shape[1:]

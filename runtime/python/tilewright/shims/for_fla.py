@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from .. import functional
-from ..kernel import kernels
+from ..shipped import kernels
 from .mlp import fused_forward, require_unhooked
 from .patching import Site, require, require_plain
 
