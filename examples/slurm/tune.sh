@@ -33,6 +33,7 @@ sbatch --parsable --job-name=merge --dependency="afterany:${array%%;*}" --output
 #!/bin/sh
 directory=$1 program=$2
 shift 2
+touch "$directory/shard-1.sqlite" # An empty store, in case every task was lost.
 "$program" merge "$directory"/shard-*.sqlite -o "$directory/tuning.sqlite" &&
   exec "$program" tune "$@" --device gpu --store "$directory/tuning.sqlite"
 MERGE

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <iostream>
-#include <tuple>
+#include <iterator>
 
 #include "runtime/cli/tuning_commands.h"
+#include "runtime/support/directory_lock.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/files.h"
 
@@ -12,46 +14,64 @@ namespace fs = std::filesystem;
 using Records = std::vector<TuningRecord>;
 
 /// Joins records as a store does: of two for the same case, settings and content, the later stays.
-Records merged(const Records& earlier, const Records& later) {
-  std::map<std::tuple<TuningCase, Settings, std::string>, TuningRecord> latest;
-  for (const Records* records : {&earlier, &later}) {
-    for (const TuningRecord& record : *records) {
-      TuningRecord& kept = latest[{record.conditions, record.trial.settings, record.trial.content}];
-      if (record.trial.date >= kept.trial.date) kept = record;
-    }
+Records merged(Records earlier, const Records& later = {}) {
+  earlier.insert(earlier.end(), later.begin(), later.end());
+  std::map<TuningCase, std::map<std::pair<Settings, std::string>, Trial>> latest;
+  for (auto& [conditions, trial] : earlier) {
+    Trial& kept = latest[conditions][{trial.settings, trial.content}];
+    if (trial.date >= kept.date) kept = std::move(trial);
   }
   Records all;
-  for (const auto& [key, record] : latest) all.push_back(record);
+  for (auto& [conditions, trials] : latest) {
+    for (auto& [key, trial] : trials) all.push_back({conditions, std::move(trial)});
+  }
   return all;
 }
 
-Records added_to(const fs::path& file, const Records& records) {
+Records held_in(const fs::path& file) {
   std::error_code ignored;
-  return merged(exists(file, ignored) && !is_empty(file, ignored) ? read_records(file) : Records(), records);
+  return exists(file, ignored) && !is_other(file, ignored) ? read_records(file) : Records();
+}
+
+/// Replaces a dump's records with what `change` makes of them, while other merges wait. Returns how many it now has.
+std::size_t update_dump(const fs::path& file, const std::function<Records(Records)>& change) {
+  const runtime::DirectoryLock lock(weakly_canonical(absolute(file)).parent_path(),
+                                    runtime::DirectoryLock::Mode::Write);
+  Records records = change(held_in(file));
+  const std::size_t count = records.size();
+  runtime::write_file(file, records_to_json(std::move(records)));
+  return count;
 }
 
 void ship(const Records& records, const fs::path& directory, const Kernels& kernels) {
-  std::map<fs::path, Records> files;
+  std::map<fs::path, const Kernel*> files;
   for (const Kernel& kernel : kernels) {
     if (best_records(kernel, records).empty()) continue;
     const fs::path file = directory / kernel.name / "tuned.json";
-    files[file] = best_records(kernel, added_to(file, records));
+    held_in(file);  // A damaged file stops the command before any other is changed.
+    files[file] = &kernel;
   }
   if (files.empty()) runtime::bad_input("the results hold no finalist of any of this program's kernels");
-  for (const auto& [file, best] : files) {
+  for (const auto& [file, kernel] : files) {
     create_directories(file.parent_path());
-    runtime::write_file(file, records_to_json(best));
-    std::cout << best.size() << " results in " << file.string() << '\n';
+    const auto keep_best = [&records, kernel = kernel](Records held) {
+      return best_records(*kernel, merged(std::move(held), records));
+    };
+    std::cout << update_dump(file, keep_best) << " results in " << file.string() << '\n';
   }
 }
 
 }  // namespace
 
 int execute(const MergeCommand& command, const Kernels& kernels) {
-  Records records;
-  for (const std::string& input : command.inputs) records = merged(records, read_records(input));
   const fs::path own = TuningStore::default_file();
-  if (command.inputs.empty()) records = added_to(own, {});
+  Records records = command.inputs.empty() ? held_in(own) : Records();
+  for (const std::string& input : command.inputs) {
+    Records read = read_records(input);
+    if (read.empty()) std::cerr << "note: " << input << " holds no results\n";
+    std::ranges::move(read, std::back_inserter(records));
+  }
+  records = merged(std::move(records));
 
   if (!command.ship.empty()) {
     ship(records, command.ship, kernels);
@@ -63,7 +83,7 @@ int execute(const MergeCommand& command, const Kernels& kernels) {
   }
   const fs::path output = command.output.empty() ? own : fs::path(command.output);
   if (output.extension() == ".json") {
-    runtime::write_file(output, records_to_json(added_to(output, records)));
+    update_dump(output, [&](Records held) { return merged(std::move(held), records); });
   } else {
     TuningStore(output).add(records);
   }

@@ -34,14 +34,14 @@ struct Field {
     return value;
   }
   Field operator[](const std::string& key) const {
-    const std::string inner = path.empty() ? key : concat(path, ".", key);
+    const std::string inner = path.empty() ? key : path + "." + key;
     if (!object().contains(key)) runtime::bad_input(inner, " is missing");
     return {value.at(key), inner};
   }
   [[nodiscard]] std::vector<Field> items() const {
     if (!value.is_array()) reject("a list");
     std::vector<Field> fields;
-    for (const Json& item : value) fields.push_back({item, concat(path, "[", fields.size(), "]")});
+    for (const Json& item : value) fields.push_back({item, path + "[" + std::to_string(fields.size()) + "]"});
     return fields;
   }
   [[nodiscard]] std::string text() const {
@@ -88,10 +88,12 @@ Json parse(std::string_view text) {
     if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second) {
       runtime::bad_input("the key ", compact(value), " stands twice in one object");
     }
-    return true;
+    return event != Json::parse_event_t::object_end;
   };
   try {
-    return Json::parse(text, watch, true, /*ignore_comments=*/true);
+    // With a callback, the parser searches a list after each object that it adds, so that pass keeps no object.
+    std::ignore = Json::parse(text, watch, true, /*ignore_comments=*/true);
+    return Json::parse(text, nullptr, true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     const std::string_view message = error.what();
     runtime::bad_input(std::string(message.substr(message.find("] ") + 2)));

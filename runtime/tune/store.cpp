@@ -253,6 +253,7 @@ std::vector<TuningRecord> read_records(const fs::path& file) {
   constexpr std::string_view signature = "SQLite format 3";
   std::string text(signature.size(), '\0');
   text.resize(in.read(text.data(), std::ssize(text)).gcount());
+  if (text.empty()) return {};  // SQLite creates a store empty, and a killed sweep may leave it so.
   if (text == signature) {
     in.close();
     return TuningStore(file, TuningStore::Mode::Read).records();
