@@ -1,24 +1,17 @@
 // Makes an export's files in memory, and then puts them in place, all or none.
 #include "tilewright/export.h"
 
-#include <unistd.h>
-
-#include <map>
 #include <ranges>
-#include <set>
 
 #include "runtime/export/c_files.h"
 #include "runtime/export/c_text.h"
+#include "runtime/export/directory.h"
 #include "runtime/export/manifest.h"
 #include "runtime/support/errors.h"
-#include "runtime/support/files.h"
 
 namespace tw {
 namespace exporting {
 namespace {
-
-namespace fs = std::filesystem;
-using Files = std::map<std::string, std::string>;
 
 constexpr std::string_view cmake_start = R"(# Written by `tilewright export`. Take it in with add_subdirectory.
 cmake_minimum_required(VERSION 3.13)
@@ -54,45 +47,6 @@ Files files_of(const std::vector<Bundle>& bundles) {
   return files;
 }
 
-/// Throws if the new files would replace any that an export did not write.
-std::set<std::string> earlier_files(const fs::path& directory, const Files& files) {
-  std::set<std::string> earlier;
-  if (exists(directory / manifest_name)) {
-    const auto names = read_file_names(directory);
-    earlier.insert(names.begin(), names.end());
-    earlier.insert(manifest_name);
-  }
-  std::erase_if(earlier, [&](const std::string& name) { return !is_regular_file(directory / name); });
-  for (const auto& [name, contents] : files) {
-    if (earlier.contains(name) || !exists(directory / name)) continue;
-    runtime::bad_input((directory / name).string(), " is not part of an export and would be overwritten; ",
-                       "move it away, or export to another directory");
-  }
-  return earlier;
-}
-
-/// Everything that takes time or space is done in a side directory. What remains are renames, which can be undone.
-void replace(const fs::path& directory, const Files& files) {
-  const std::set<std::string> earlier = earlier_files(directory, files);
-  const bool created = create_directories(directory);
-  const fs::path side = directory / concat(".export-", getpid());
-  std::vector<std::pair<fs::path, fs::path>> renames;
-  std::size_t done = 0;
-  std::error_code ignored;
-  try {
-    create_directories(side / "old");
-    for (const auto& [name, contents] : files) runtime::write_file(side / name, contents);
-    for (const std::string& name : earlier) renames.emplace_back(directory / name, side / "old" / name);
-    for (const std::string& name : names_of(files)) renames.emplace_back(side / name, directory / name);
-    for (; done < renames.size(); ++done) fs::rename(renames[done].first, renames[done].second);
-  } catch (...) {
-    while (done-- > 0) fs::rename(renames[done].second, renames[done].first);
-    fs::remove_all(created ? directory : side, ignored);
-    throw;
-  }
-  fs::remove_all(side, ignored);
-}
-
 }  // namespace
 }  // namespace exporting
 
@@ -100,7 +54,7 @@ std::vector<std::string> export_kernels(const std::vector<ExportJob>& jobs, cons
                                         const ExportOptions& options) {
   const exporting::Files files = exporting::files_of(exporting::make_bundles(jobs, options));
   try {
-    exporting::replace(directory, files);
+    exporting::replace_export(directory, files);
   } catch (const std::filesystem::filesystem_error& error) {
     runtime::bad_input("cannot export to '", directory.string(), "': ", error.code().message());
   }

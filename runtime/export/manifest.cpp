@@ -6,6 +6,7 @@
 #include "lowering/compile.h"
 #include "runtime/compile/plan_json.h"
 #include "runtime/launch/signature.h"
+#include "runtime/support/directory_lock.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/files.h"
 
@@ -184,6 +185,8 @@ std::string write_manifest(const std::vector<Bundle>& bundles, const std::vector
 }
 
 std::vector<Bundle> read_bundles(const fs::path& directory) {
+  // An export must not remove the code between the reading of the manifest and its own.
+  const runtime::DirectoryLock lock(directory.empty() ? "." : directory, runtime::DirectoryLock::Mode::Read);
   return read_list<Bundle>(directory, "kernels", [&](const Json& json) { return read_bundle(directory, json); });
 }
 
