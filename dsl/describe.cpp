@@ -13,8 +13,13 @@ namespace {
 
 /// It keeps a kernel's own arithmetic on its parameters clear of overflow.
 constexpr int largest_parameter = 1 << 20;
+/// Every configuration is listed in memory.
+constexpr std::size_t largest_space = 1'000'000;
 
-bool is_name_letter(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_'; }
+/// The C++ compiler has already judged the bytes beyond ASCII.
+bool is_name_letter(unsigned char letter) {
+  return letter >= 0x80 || std::isalnum(letter) != 0 || letter == '_' || letter == '$';
+}
 
 void merge_extents(Kernel& kernel) {
   std::vector<ExtentInfo> distinct;
@@ -66,7 +71,7 @@ Settings completed(const Kernel& kernel, const Variant& variant, const Settings&
 
 }  // namespace
 
-std::vector<std::string> split_names(std::string_view list) {
+std::vector<std::string> split_names(std::string_view list, std::size_t fields) {
   std::vector<std::string> names;
   bool inside = false;
   for (const char letter : list) {
@@ -74,7 +79,18 @@ std::vector<std::string> split_names(std::string_view list) {
     inside = is_name_letter(letter);
     if (inside) names.back() += letter;
   }
+  if (names.size() != fields) {
+    ir::misuse(concat("TW_FIELDS(", list, ") must list each member by its plain name, with no macro or qualifier"), {});
+  }
   return names;
+}
+
+void check_space_size(std::size_t configurations) {
+  if (configurations <= largest_space) return;
+  ir::misuse(
+      concat("a space holds at most ", largest_space, " configurations, with those that its constraints refuse, ",
+             "but this one reaches ", configurations, "; vary fewer values, or start from a list"),
+      {});
 }
 
 void finish(Kernel& kernel, std::vector<Define> definitions) {

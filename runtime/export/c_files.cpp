@@ -30,6 +30,9 @@ class Fields {
   explicit Fields(const Bundle& bundle) {
     const Kernel& kernel = bundle.kernel;
     const Variant& first = bundle.variants.front().variant;
+    for (const TensorInfo& tensor : kernel.tensors) {
+      for (const AxisInfo& axis : tensor.axes) axes_.insert(axis.extent);
+    }
     add("tw_dtype", "dtype", "", "dtype", c_dtype(first.dtype));
     if (runtime::has_weight_type(kernel)) {
       add("tw_dtype", "weight_dtype", "", "weight_dtype", c_dtype(first.weight_dtype));
@@ -54,9 +57,10 @@ class Fields {
   std::string defaults;
 
  private:
-  std::string declare(const std::string& type, const std::string& name, const std::string& remark) {
-    std::string field = c_identifier(name);
+  std::string declare(const std::string& type, const std::string& name, std::string remark) {
+    std::string field = c_identifier(axes_.contains(name) ? name : spelled_in_ascii(name));
     while (!taken_.insert(field).second) field += '_';
+    if (field != name) remark = concat(name, ": ", remark);
     members +=
         concat("  ", type, " ", field, ";", remark.empty() ? "" : concat(" /* ", c_comment(remark), " */"), "\n");
     return field;
@@ -84,6 +88,7 @@ class Fields {
     gather += concat("  call->strides[", index, "] = args->", field, ".strides;\n");
   }
 
+  std::set<std::string> axes_;  ///< The extents that tensors have. The other names come from `TW_FIELDS`.
   std::set<std::string> taken_;
 };
 

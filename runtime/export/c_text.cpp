@@ -1,8 +1,10 @@
 #include "runtime/export/c_text.h"
 
 #include <array>
+#include <boost/locale/encoding_utf.hpp>
 #include <charconv>
 #include <cmath>
+#include <iomanip>
 
 #include "dsl/text.h"
 
@@ -17,8 +19,9 @@ constexpr std::string_view reserved =
     " long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register"
     " reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct switch"
     " template this thread_local throw true try typedef typeid typename typeof union unsigned using virtual void"
-    " volatile wchar_t while xor xor_eq EOF INFINITY NAN NULL errno int64_t linux stderr stdin stdout tw_dtype"
-    " tw_input tw_output unix ";
+    " volatile wchar_t while xor xor_eq EOF HUGE_VAL INFINITY NAN NULL TW_DEFAULT errno int64_t linux stderr stdin "
+    "stdout"
+    " tw_dtype tw_input tw_output unix ";
 
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool is_printable(char c) { return c >= ' ' && c <= '~'; }
@@ -30,6 +33,15 @@ std::string c_identifier(std::string_view name) {
   for (const char c : name) identifier += is_letter(c) || (c >= '0' && c <= '9') ? c : '_';
   if (identifier.empty() || !is_letter(identifier.front())) identifier.insert(0, "x");
   return reserved.find(concat(" ", identifier, " ")) == std::string_view::npos ? identifier : identifier + "_";
+}
+
+std::string spelled_in_ascii(const std::string& name) {
+  std::string spelled;
+  for (const std::uint32_t code : boost::locale::conv::utf_to_utf<char32_t>(name)) {
+    spelled +=
+        code < 0x80 ? concat(static_cast<char>(code)) : concat('u', std::hex, std::setw(4), std::setfill('0'), code);
+  }
+  return spelled;
 }
 
 std::string c_string(std::string_view bytes) {

@@ -10,6 +10,9 @@ namespace tw::exporting {
 /// The name with what C or C++ forbids in it replaced. Different names may give the same identifier.
 std::string c_identifier(std::string_view name);
 
+/// The name with each character beyond ASCII as its code point, "u03b2" for β, which keeps such names apart in C.
+std::string spelled_in_ascii(const std::string& name);
+
 /// A string literal of any bytes, which goes on in a new line after each newline.
 std::string c_string(std::string_view bytes);
 

@@ -25,12 +25,13 @@ template <class Struct>
 inline constexpr std::size_t field_count =
     count_fields(static_cast<decltype(std::declval<Struct&>().tw_fields())*>(nullptr));
 
-std::vector<std::string> split_names(std::string_view list);
+/// Throws `Error` unless the list has a name for each field.
+std::vector<std::string> split_names(std::string_view list, std::size_t fields);
 
 /// Calls `visit(name, field)` for each field.
 template <class Struct> void for_each_field(Struct& object, const auto& visit) {
   static_assert(requires { Struct::tw_field_names; }, "list this struct's members with TW_FIELDS(...)");
-  const std::vector<std::string> names = split_names(Struct::tw_field_names);
+  const std::vector<std::string> names = split_names(Struct::tw_field_names, field_count<Struct>);
   auto name = names.begin();
   boost::hana::for_each(object.tw_fields(), [&](auto* field) { visit(*name++, *field); });
 }

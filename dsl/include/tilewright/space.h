@@ -19,19 +19,25 @@ template <class Config> Settings to_settings(Config config) {
   return settings;
 }
 
+/// Throws `Error` for more than a space may hold.
+void check_space_size(std::size_t configurations);
+
 }  // namespace detail
 
-/// A list of configurations, which `vary` multiplies and `require` thins.
+/// A list of configurations, which `vary` multiplies and `require` thins. It holds at most 1,000,000.
 template <class Config> class Space {
  public:
   explicit Space(Config start = {}) : points_{{start, ""}} {}
   explicit Space(const std::vector<Config>& list) {
+    detail::check_space_size(list.size());
     for (const Config& config : list) points_.push_back({config, ""});
   }
 
   /// Each configuration so far, with each of these values.
   Space& vary(int Config::* parameter, const std::vector<int>& values) {
+    detail::check_space_size(points_.size() * values.size());
     std::vector<Point> product;
+    product.reserve(points_.size() * values.size());
     for (Point point : points_) {
       for (const int value : values) {
         point.config.*parameter = value;
@@ -52,6 +58,7 @@ template <class Config> class Space {
 
   /// Adds the configurations of another space.
   Space& include(const Space& other) {
+    detail::check_space_size(points_.size() + other.points_.size());
     points_.insert(points_.end(), other.points_.begin(), other.points_.end());
     return *this;
   }
