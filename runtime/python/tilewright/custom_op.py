@@ -1,6 +1,7 @@
 """Registers a kernel as a custom op, the form in which torch.compile, torch.export and dispatch modes see it."""
 
 import itertools
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -25,7 +26,8 @@ class Gradient(NamedTuple):
 def register(launcher: Launcher, gradient: Gradient | None) -> Callable[..., Any]:
     """The op takes the inputs, then the values, then a flag for each optional output. It returns a list."""
     signature = launcher.signature
-    names = itertools.chain([signature.name], (f"{signature.name}_{number}" for number in itertools.count(2)))
+    stem = _in_schema(signature.name)
+    names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
     name = next(name for name in names if not hasattr(torch.ops.tilewright, name))
     input_count, value_count = len(signature.inputs), len(signature.values)
 
@@ -45,11 +47,13 @@ def register(launcher: Launcher, gradient: Gradient | None) -> Callable[..., Any
 
     # A kernel's own names might be keywords of the schema language, so each gets a prefix.
     parameters = [
-        f"Tensor{f'(a{place}!)' if slot.is_written else ''}{'?' if slot.optional else ''} in_{slot.name}"
+        f"Tensor{f'(a{place}!)' if slot.is_written else ''}{'?' if slot.optional else ''} in_{_in_schema(slot.name)}"
         for place, slot in enumerate(signature.inputs)
     ]
-    parameters += [f"{'float' if signature.scalars.get(name) else 'SymInt'}? set_{name}" for name in signature.values]
-    parameters += [f"bool with_{name}" for name in signature.optional_outputs]
+    parameters += [
+        f"{'float' if signature.scalars.get(name) else 'SymInt'}? set_{_in_schema(name)}" for name in signature.values
+    ]
+    parameters += [f"bool with_{_in_schema(name)}" for name in signature.optional_outputs]
     _library.define(f"{name}({', '.join(parameters)}) -> {'Tensor[]' if signature.outputs else '()'}")
     _library.impl(name, run, "CompositeExplicitAutograd")
     if gradient is None:
@@ -67,3 +71,8 @@ def register(launcher: Launcher, gradient: Gradient | None) -> Callable[..., Any
     torch.library.register_fake(f"tilewright::{name}", allocate, lib=_library)
     op: Callable[..., Any] = getattr(torch.ops.tilewright, name).default
     return op
+
+
+def _in_schema(name: str) -> str:
+    """Torch's schemas take only ASCII identifiers, so any other character is spelled as its code point."""
+    return re.sub(r"^\d|\W", lambda match: f"u{ord(match[0]):04x}", name, flags=re.ASCII)
