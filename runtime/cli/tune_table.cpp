@@ -37,8 +37,9 @@ std::string table(const TuneReport& report, int rows) {
     if ((!tuning::has_time(trial.outcome) && trial.outcome != Outcome::Estimated) || rows-- <= 0) break;
     text += concat(&trial == report.winner() ? "  *" : "   ", std::setw(11), fixed(trial.microseconds, 2));
     if (!report.estimated) {
+      const auto figure = [&](int value) { return trial.registers > 0 ? concat(value) : "-"; };  // Only ptxas tells.
       text += concat(std::setw(8), trial.samples > 1 ? fixed(100 * trial.spread, 1) + "%" : "-", std::setw(6),
-                     trial.registers, std::setw(7), trial.local_bytes);
+                     figure(trial.registers), std::setw(7), figure(trial.local_bytes));
     }
     text += concat("  ", describe(trial.settings), "\n");
   }

@@ -1,7 +1,6 @@
 #include "runtime/explain/occupancy.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 #include <vector>
 
@@ -14,19 +13,11 @@ constexpr int reserved_shared_bytes = 1024;
 
 int round_up(int value, int multiple) { return (value + multiple - 1) / multiple * multiple; }
 
-/// The number before the first `unit` that follows the entry's name.
-std::optional<int> figure(const std::string& log, const std::string& entry, const std::string& unit) {
-  const std::size_t end = log.find(" " + unit, log.find("'" + entry + "'"));
-  if (end == std::string::npos) return std::nullopt;
-  return static_cast<int>(std::strtol(&log[log.rfind(' ', end - 1)], nullptr, 10));
-}
-
 }  // namespace
 
-Occupancy occupancy(const plan::Launch& launch, Arch arch, const std::string& ptxas_log) {
+Occupancy occupancy(const plan::Launch& launch, Arch arch, std::optional<int> registers) {
   const int warps = launch.threads / 32;
   const int shared_bytes = (arch == Arch::sm_90a ? 228 : 164) * 1024;
-  const std::optional<int> registers = figure(ptxas_log, launch.entry, "registers");
   std::vector<std::pair<int, std::string>> limits = {
       {most_warps / warps, "threads"},
       {most_blocks, "the number of blocks"},
@@ -36,8 +27,7 @@ Occupancy occupancy(const plan::Launch& launch, Arch arch, const std::string& pt
     limits.emplace_back(partition_registers / warp_registers * partitions / warps, "registers");
   }
   const auto [blocks, limit] = std::ranges::min(limits, {}, [](const auto& candidate) { return candidate.first; });
-  return {registers, figure(ptxas_log, launch.entry, "bytes spill stores").value_or(0), blocks, limit,
-          static_cast<double>(blocks) * warps / most_warps};
+  return {blocks, limit, static_cast<double>(blocks) * warps / most_warps};
 }
 
 }  // namespace tw::explain

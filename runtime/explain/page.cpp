@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "dsl/text.h"
+#include "runtime/compile/ptxas_log.h"
 #include "runtime/explain/listing.h"
 #include "runtime/explain/occupancy.h"
 #include "runtime/launch/describe.h"
@@ -90,7 +91,8 @@ Json launch(const Subject& subject, std::size_t index, Sources& sources) {
   const plan::Launch& planned = subject.lowered.plan.launches[index];
   const lowering::LaunchReport& report = subject.lowered.report.launches[index];
   const code::Function& function = subject.lowered.functions[index];
-  const Occupancy fit = occupancy(planned, subject.lowered.target.arch, subject.ptxas_log);
+  const runtime::EntryUsage usage = runtime::read_ptxas_log(subject.ptxas_log)[planned.entry];
+  const Occupancy fit = occupancy(planned, subject.lowered.target.arch, usage.registers);
   const auto remark = [&](const lowering::Remark& r) {
     return Json{{"kind", kinds.at(static_cast<std::size_t>(r.kind))}, {"at", sources.link(r.where)}, {"text", r.text}};
   };
@@ -115,8 +117,10 @@ Json launch(const Subject& subject, std::size_t index, Sources& sources) {
           {"threads", planned.threads},
           {"cluster", planned.cluster},
           {"sharedBytes", planned.shared_bytes},
-          {"registers", fit.registers ? Json(*fit.registers) : Json()},
-          {"spilledBytes", fit.spilled_bytes},
+          {"registers", usage.registers ? Json(*usage.registers) : Json()},
+          {"spilledBytes", usage.spilled_bytes},
+          {"stackBytes", usage.stack_bytes},
+          {"assemblerNotes", usage.notes},
           {"blocks", fit.blocks},
           {"limit", fit.limit},
           {"occupancy", fit.share},

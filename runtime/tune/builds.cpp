@@ -1,29 +1,15 @@
 #include "runtime/tune/builds.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "runtime/compile/cubin.h"
 #include "runtime/compile/plan_json.h"
+#include "runtime/compile/ptxas_log.h"
 #include "runtime/support/digest.h"
 #include "runtime/tune/records.h"
 #include "tilewright/error.h"
 
 namespace tw::tuning {
-namespace {
-
-/// The largest N in the log's phrases "N `unit`".
-int most(const std::string& log, const std::string& unit) {
-  int largest = 0;
-  for (std::size_t end = log.find(unit); end != std::string::npos && end > 0; end = log.find(unit, end + 1)) {
-    int count = 0;
-    std::istringstream(log.substr(log.find_last_not_of("0123456789", end - 1) + 1, 10)) >> count;
-    largest = std::max(largest, count);
-  }
-  return largest;
-}
-
-}  // namespace
 
 std::string digest_of(const runtime::Compiled& compiled) {
   return runtime::digest(compiled.ptx + runtime::plan_to_text(compiled.plan));
@@ -33,7 +19,11 @@ const MachineCode& Code::machine_code() const {
   std::call_once(assembled_, [&] {
     try {
       auto [cubin, log] = runtime::assemble(compiled_.ptx, arch_);
-      machine_code_ = {std::move(cubin), most(log, " registers"), most(log, " bytes stack")};
+      machine_code_.cubin = std::move(cubin);
+      for (const auto& [entry, usage] : runtime::read_ptxas_log(log)) {
+        machine_code_.registers = std::max(machine_code_.registers, usage.registers.value_or(0));
+        machine_code_.local_bytes = std::max(machine_code_.local_bytes, usage.stack_bytes);
+      }
     } catch (const Error&) {
       machine_code_ = {};  // If the PTX is at fault, the driver says so when it loads it.
     }

@@ -4,10 +4,12 @@
 
 #include "dsl/text.h"
 #include "lowering/compile.h"
+#include "runtime/compile/ptxas_log.h"
 #include "runtime/explain/listing.h"
 #include "runtime/explain/occupancy.h"
 #include "runtime/support/files.h"
 #include "tests/support/command.h"
+#include "tests/support/environment.h"
 #include "tests/support/expect.h"
 #include "tilewright/tilewright.h"
 #include "tilewright/tuning_store.h"
@@ -66,6 +68,8 @@ const char* const reader = R"js(<script>
   expect("the ring is drawn", text(".ring").includes("slot 2"));
   expect("decisions are listed", ["ring", "conversion", "barrier"].every((kind) => text("td:first-child").includes(kind)));
   expect("occupancy is given", text(".figures").includes("limited by"));
+  expect("ptxas's figures are this launch's", ["168registers", "36 Bspilled"].every((it) => text(".figures").includes(it)));
+  expect("and its note is shown", text(".assembler").includes("(C7510)"));
   expect("the sweep is plotted", all(".sweep").length === 1 && all(".sweep circle").length === 3);
   document.body.textContent = seen.join("\n") + "\ndone";
 </script>)js";
@@ -95,29 +99,59 @@ void store_sweep(const fs::path& file) {
   }
 }
 
+/// The form is that of ptxas 12: notes come first, and the entries last to first.
+const std::string log_with_notes = R"(
+ptxas info    : (C7510) Potential Performance Loss: wgmma.mma_async instructions are serialized in the function 'tw_gram'
+ptxas info    : (C7508) Potential Performance Loss: 'setmaxnreg' ignored; unable to determine register count at entry.
+ptxas info    : 0 bytes gmem
+ptxas info    : Compiling entry function 'tw_gram_1' for 'sm_90a'
+ptxas info    : Function properties for tw_gram_1
+    0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
+ptxas info    : Used 52 registers, used 0 barriers
+ptxas info    : Compiling entry function 'tw_gram' for 'sm_90a'
+ptxas warning : Local memory used for function 'tw_gram', size of stack frame: 40 bytes
+ptxas info    : Function properties for tw_gram
+    40 bytes stack frame, 36 bytes spill stores, 32 bytes spill loads
+ptxas info    : Used 168 registers, used 1 barriers, 48 bytes cumulative stack size
+ptxas info    : Function properties for helper
+    8 bytes stack frame, 4 bytes spill stores, 4 bytes spill loads
+)";
+
+struct Explained {
+  tw::runtime::TemporaryDirectory scratch;
+  fs::path page = scratch.path() / "page.html";
+  std::string html;
+
+  Explained() {
+    const fs::path store = scratch.path() / "store.sqlite", ptxas = scratch.path() / "ptxas";
+    store_sweep(store);
+    tw::runtime::write_file(ptxas,
+                            "#!/bin/sh\nfor last; do :; done\n: >\"$last\"\ncat >&2 <<END" + log_with_notes + "END\n");
+    permissions(ptxas, fs::perms::owner_all);
+    const support::ScopedVariable assembler("TILEWRIGHT_PTXAS", ptxas);
+    const support::Finished explained =
+        support::run_command(tw::concat("explain gram --arch sm_90a --store ", store.string(), " -o ", page.string()),
+                             {tw::describe<Gram>("gram", markup)});
+    REQUIRE_MESSAGE(explained.status == 0, explained.errors);
+    html = tw::runtime::read_file(page);
+  }
+};
+
 }  // namespace
 
-TEST_CASE("explain writes one page, which works in a browser") {
-  const tw::runtime::TemporaryDirectory scratch;
-  const fs::path page = scratch.path() / "page.html", store = scratch.path() / "store.sqlite";
-  store_sweep(store);
-  const support::Finished explained =
-      support::run_command(tw::concat("explain gram --arch sm_90a --store ", store.string(), " -o ", page.string()),
-                           {tw::describe<Gram>("gram", markup)});
-  REQUIRE_MESSAGE(explained.status == 0, explained.errors);
-  const std::string html = tw::runtime::read_file(page);
+TEST_CASE_FIXTURE(Explained, "explain writes one page, with what ptxas said of the launch") {
   CHECK(html.find("<img") == std::string::npos);
-  expect_contains(html, "default-src 'none'");
-
-  const fs::path chromium = find_chromium();
-  if (chromium.empty()) {
-    MESSAGE("skipped the rest: there is no chromium");
-    return;
+  for (const char* part :
+       {"default-src 'none'", "\"registers\":168", "\"spilledBytes\":36", "\"assemblerNotes\":[\"(C7510)"}) {
+    CHECK_MESSAGE(html.find(part) != std::string::npos, std::string(part));
   }
+}
+
+TEST_CASE_FIXTURE(Explained, "the page works in a browser" * doctest::skip(find_chromium().empty())) {
   tw::runtime::write_file(page, html + reader);
   // Chromium's sandbox does not start as root. No name resolves, so the browser reaches nothing but the file.
   const support::Finished shown = tw::runtime::run_process(
-      {chromium, "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
+      {find_chromium(), "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
        "--host-resolver-rules=MAP * ~NOTFOUND", "--user-data-dir=" + (scratch.path() / "profile").string(),
        "--dump-dom", "file://" + page.string()});
   const std::string body = shown.output.substr(std::min(shown.output.rfind("<body>"), shown.output.size()), 1000);
@@ -138,19 +172,26 @@ TEST_CASE("listings link their lines to files whose names need escapes") {
   CHECK(ptx[2].origin.line == 0);
 }
 
+TEST_CASE("each entry gets its own figures and notes from ptxas's log") {
+  const auto entries = tw::runtime::read_ptxas_log(log_with_notes);
+  CHECK(entries.size() == 2);
+  const tw::runtime::EntryUsage &heavy = entries.at("tw_gram"), &light = entries.at("tw_gram_1");
+  CHECK(heavy.registers == 168);
+  CHECK(heavy.stack_bytes == 40);
+  CHECK(heavy.spilled_bytes == 36);
+  CHECK(heavy.notes.size() == 3);
+  CHECK(light.registers == 52);
+  CHECK(light.spilled_bytes == 0);
+  REQUIRE(light.notes.size() == 1);
+  CHECK(light.notes[0].starts_with("(C7508)"));
+}
+
 TEST_CASE("occupancy takes the tightest of a multiprocessor's limits") {
-  const std::string log =
-      "ptxas info    : Compiling entry function 'k_1' for 'sm_90a'\nptxas info    : Used 32 registers\n"
-      "ptxas info    : Compiling entry function 'k' for 'sm_90a'\n"
-      "    8 bytes stack frame, 24 bytes spill stores, 4 bytes spill loads\nptxas info    : Used 100 registers\n";
-  const auto heavy = tw::explain::occupancy({.entry = "k", .threads = 128}, tw::Arch::sm_90a, log);
-  CHECK(heavy.registers == 100);
-  CHECK(heavy.spilled_bytes == 24);
+  const auto heavy = tw::explain::occupancy({.entry = "k", .threads = 128}, tw::Arch::sm_90a, 100);
   CHECK(heavy.blocks == 4);
   CHECK(heavy.limit == "registers");
   CHECK(heavy.share == 0.25);
-  const auto roomy = tw::explain::occupancy({.entry = "k", .threads = 128, .shared_bytes = 76 * 1024}, {}, "");
-  CHECK(!roomy.registers);
+  const auto roomy = tw::explain::occupancy({.entry = "k", .threads = 128, .shared_bytes = 76 * 1024}, {}, {});
   CHECK(roomy.blocks == 2);
   CHECK(roomy.limit == "shared memory");
 }

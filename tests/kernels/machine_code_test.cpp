@@ -1,11 +1,13 @@
 // What the shipped kernels' default configurations come to, in PTX and after NVIDIA's assembler.
 #include <doctest/doctest.h>
 
-#include <sstream>
+#include <algorithm>
+#include <set>
 
 #include "kernels/shipped.h"
 #include "runtime/compile/compile.h"
 #include "runtime/compile/cubin.h"
+#include "runtime/compile/ptxas_log.h"
 #include "runtime/support/parallel.h"
 #include "tests/support/expect.h"
 
@@ -41,30 +43,19 @@ Compiled compile_default(const Case& one) {
   return compile(*kernel.trace(variant, kernel.default_settings(variant, target), target), target);
 }
 
-/// The lines of `ptxas -v` that tell of lost speed. It must also have spoken of every launch.
-std::string complaints(const std::string& log, std::size_t launches) {
-  std::istringstream lines(log);
-  std::string found;
-  std::size_t clean = 0;
-  for (std::string line; std::getline(lines, line);) {
-    if (line.ends_with(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads")) {
-      ++clean;
-    } else if (const std::size_t note = line.find("(C75"); note != std::string::npos) {
-      if (found.find(line.substr(note, 7)) == std::string::npos) found += line + "\n";  // One of each kind.
-    } else if (line.find("stack frame") != std::string::npos || line.find("warning") != std::string::npos) {
-      found += line + "\n";
-    }
-  }
-  return found.empty() && clean != launches ? "not every launch is reported:\n" + log : found;
+/// What `ptxas -v` tells of lost speed. It must also have spoken of every launch.
+std::string complaints(const std::string& log, const tw::plan::Plan& plan) {
+  auto entries = read_ptxas_log(log);
+  const auto is_clean = [&](const tw::plan::Launch& launch) {
+    const EntryUsage& usage = entries[launch.entry];
+    return usage.registers > 0 && usage.stack_bytes == 0 && usage.spilled_bytes == 0 && usage.notes.empty();
+  };
+  return std::ranges::all_of(plan.launches, is_clean) ? "" : "ptxas says:\n" + log;
 }
 
 }  // namespace
 
-TEST_CASE("no default configuration has a stack frame, a spill or a C75xx note") {
-  if (!find_ptxas()) {
-    MESSAGE("skipped: there is no ptxas");
-    return;
-  }
+TEST_CASE("no default configuration has a stack frame, a spill or a C75xx note" * doctest::skip(!find_ptxas())) {
   std::vector<Case> cases;
   for (const tw::Arch arch : {tw::Arch::sm_90a, tw::Arch::sm_80}) {
     for (const tw::Kernel& kernel : kernels::shipped()) cases.push_back({kernel.name, "", arch});
@@ -74,7 +65,7 @@ TEST_CASE("no default configuration has a stack frame, a spill or a C75xx note")
   parallel_for(std::ssize(cases), [&](std::int64_t i) {
     try {
       const Compiled compiled = compile_default(cases[i]);
-      found[i] = complaints(assemble(compiled.ptx, cases[i].arch).log, compiled.plan.launches.size());
+      found[i] = complaints(assemble(compiled.ptx, cases[i].arch).log, compiled.plan);
     } catch (const tw::Error& error) {
       found[i] = error.what();
     }
@@ -89,14 +80,22 @@ TEST_CASE("each target gets its fast instructions") {
   const auto expect_all = [](const Case& one, const std::vector<std::string>& instructions) {
     const std::string ptx = compile_default(one).ptx;
     for (const std::string& instruction : instructions) {
-      CHECK_MESSAGE(ptx.find(instruction) != std::string::npos, one.kernel, " has no ", instruction);
+      CHECK_MESSAGE(ptx.find(instruction) != std::string::npos, one.kernel, " on ", tw::name_of(one.arch), " has no ",
+                    instruction);
     }
   };
-  for (Case one : model_sizes) {
-    if (!one.kernel.starts_with("g")) continue;
-    expect_all(one, {"cp.async.bulk.tensor", "mbarrier.try_wait", "wgmma.mma_async"});
-    one.arch = tw::Arch::sm_80;
-    expect_all(one, {"cp.async.c", "ldmatrix", "mma.sync"});
+  for (const tw::Kernel& kernel : kernels::shipped()) {
+    CHECK_MESSAGE(std::ranges::count(model_sizes, kernel.name, &Case::kernel) > 0, kernel.name, " has no model size");
+  }
+  const std::set<std::string> without_products = {"l2norm_fwd", "l2norm_bwd", "layernorm_fwd", "layernorm_bwd"};
+  for (const Case& hopper : model_sizes) {
+    const Case ampere{hopper.kernel, hopper.problem, tw::Arch::sm_80};
+    if (without_products.contains(hopper.kernel)) {
+      for (const Case& one : {hopper, ampere}) expect_all(one, {"ld.global.v4", "st.global.v4"});
+    } else {
+      expect_all(hopper, {"cp.async.bulk.tensor", "mbarrier.try_wait", "wgmma.mma_async"});
+      expect_all(ampere, {"cp.async.c", "ldmatrix", "mma.sync"});
+    }
   }
   expect_all({"l2norm_fwd", "D=128"}, {"st.global.v4"});
 }

@@ -10,6 +10,7 @@ function figures(launch) {
     figure(byteCount(launch.sharedBytes), "shared memory"),
     figure(launch.registers ?? "?", launch.registers ? "registers a thread" : "registers: ptxas was not found"),
     launch.spilledBytes > 0 && figure(byteCount(launch.spilledBytes), "spilled"),
+    launch.stackBytes > 0 && figure(byteCount(launch.stackBytes), "of stack"),
     figure(launch.blocks, `on a multiprocessor, limited by ${launch.limit}`),
     figure(`${Math.round(100 * launch.occupancy)}%`, "occupancy"));
 }
@@ -30,6 +31,8 @@ function launchSection(launch) {
   return [
     html("h2", {}, `Launch ${launch.entry}`),
     figures(launch),
+    section("Notes from ptxas", launch.assemblerNotes,
+      launch.assemblerNotes.map((text) => html("p", { class: "assembler" }, html("code", {}, text)))),
     section("Layouts", [...fragments, ...shared],
       note("Fragments show which thread holds each element. Shared tiles show each element's bank, with a hue for " +
            "every 16 bytes: a column of one hue is a bank conflict. Point at an element for its numbers."),
