@@ -1,6 +1,7 @@
 #include "runtime/tune/case.h"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 
 #include "dsl/text.h"
@@ -46,12 +47,12 @@ TuningCase conditions_of(const Case& planned, const runtime::DeviceInfo& device)
 void divide_space(Case& planned, const Pins& pins, const TuneOptions& options) {
   planned.sharded = options.shards > 1;
   int valid = 0;
-  for (const Candidate& candidate : pinned_space(*planned.kernel, planned.problem.variant, planned.target, pins)) {
+  for (Candidate& candidate : pinned_space(*planned.kernel, planned.problem.variant, planned.target, pins)) {
     if (!candidate.refusal.empty()) {
       planned.report.trials.push_back(
-          {.settings = candidate.settings, .outcome = Outcome::Refused, .note = candidate.refusal});
+          {.settings = std::move(candidate.settings), .outcome = Outcome::Refused, .note = candidate.refusal});
     } else if (valid++ % options.shards == options.shard) {
-      planned.space.push_back(candidate.settings);
+      planned.space.push_back(std::move(candidate.settings));
     }
   }
   if (valid == 0) planned.report.failure = "the constraints refuse every configuration";
@@ -82,10 +83,10 @@ std::vector<Case> plan_cases(const std::vector<TuneJob>& jobs, const TuneOptions
   return cases;
 }
 
-TuneReport conclude(const Case& swept, TuneReport report, const std::vector<Trial>& trials) {
-  report.trials.insert(report.trials.end(), trials.begin(), trials.end());
+TuneReport conclude(const Case& swept, TuneReport report, std::vector<Trial> trials) {
+  std::ranges::move(trials, std::back_inserter(report.trials));
   std::ranges::sort(report.trials, {}, [](const Trial& trial) {
-    return std::tuple(trial.outcome != Outcome::Estimated, trial.outcome, trial.microseconds, trial.settings);
+    return std::pair(trial.outcome != Outcome::Estimated, std::tie(trial.outcome, trial.microseconds, trial.settings));
   });
   // A shard may hold nothing that compiles, while the other shards do.
   const bool some_ran = report.count(Outcome::Wrong) + report.count(Outcome::Failed) > 0;

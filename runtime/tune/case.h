@@ -27,6 +27,6 @@ std::vector<Case> plan_cases(const std::vector<TuneJob>& jobs, const TuneOptions
                              const runtime::DeviceInfo& device);
 
 /// The case's report with these trials added, all in order, and with a reason if none can win.
-TuneReport conclude(const Case& swept, TuneReport report, const std::vector<Trial>& trials);
+TuneReport conclude(const Case& swept, TuneReport report, std::vector<Trial> trials);
 
 }  // namespace tw::tuning

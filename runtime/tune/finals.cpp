@@ -117,7 +117,7 @@ void Trials::hold_finals() {
     unsaved_.insert(index);
   }
   // Each pass chooses a finalist or rejects its whole field.
-  for (int chosen = 0; chosen == 0 && !ranking().empty();) {
+  for (int chosen = 0; chosen == 0 && any_timed();) {
     std::vector<std::size_t> field = ranking();
     const double limit = field_margin * trials_[field.front()].microseconds;
     field.resize(std::min(field.size(), field_size));

@@ -37,10 +37,11 @@ TuneReport rank_by_estimate(const Case& tuned, const TuneOptions& options, Meter
   const Kernel& kernel = *tuned.kernel;
   const Variant& variant = tuned.problem.variant;
   const Probe probe(tuned, probe_elements);
+  const Settings untuned = kernel.default_settings(variant, tuned.target);
   std::vector<Trial> trials;
   std::vector<std::size_t> first;
   for (const Settings& settings : tuned.space) {
-    if (settings == kernel.default_settings(variant, tuned.target)) first.push_back(trials.size());
+    if (settings == untuned) first.push_back(trials.size());
     trials.push_back({.settings = settings});
   }
   const std::vector<std::size_t> order = Search(tuned.space).spread_out(first);
@@ -78,7 +79,7 @@ TuneReport rank_by_estimate(const Case& tuned, const TuneOptions& options, Meter
   TuneReport report = tuned.report;
   report.estimated = true;
   report.checks = concat("each candidate in the simulator, against ", probe.description);
-  return conclude(tuned, report, trials);
+  return conclude(tuned, std::move(report), std::move(trials));
 }
 
 }  // namespace tw::tuning

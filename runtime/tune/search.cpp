@@ -3,19 +3,29 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <random>
 
 namespace tw::tuning {
 
+namespace {
+
+/// Each takes a pass over the whole space.
+constexpr std::size_t most_far_apart = 32;
+
+}  // namespace
+
 Search::Search(const std::vector<Settings>& space) {
-  std::map<std::string, std::set<int>> values;
+  std::map<std::string, std::map<int, int>> places;  // By parameter and value.
   for (const Settings& settings : space) {
-    for (const auto& [name, value] : settings) values[name].insert(value);
+    for (const auto& [name, value] : settings) places[name].try_emplace(value);
+  }
+  for (auto& [name, values] : places) {
+    for (int next = 0; auto& [value, place] : values) place = next++;
   }
   for (const Settings& settings : space) {
     std::vector<int>& point = points_.emplace_back();
-    for (const auto& [name, taken] : values) {
-      point.push_back(static_cast<int>(std::distance(taken.begin(), taken.find(settings.at(name)))));
-    }
+    point.reserve(places.size());
+    for (const auto& [name, values] : places) point.push_back(values.at(settings.at(name)));
   }
 }
 
@@ -39,7 +49,12 @@ std::vector<std::size_t> Search::spread_out(const std::vector<std::size_t>& firs
       gaps[other] = std::min(gaps[other], distance(index, other));
   };
   std::ranges::for_each(first, take);
-  while (order.size() < points_.size()) take(std::ranges::max_element(gaps) - gaps.begin());
+  while (order.size() < std::min(points_.size(), most_far_apart)) take(std::ranges::max_element(gaps) - gaps.begin());
+  const std::ptrdiff_t far_apart = std::ssize(order);
+  for (std::size_t index = 0; index < gaps.size(); ++index) {
+    if (gaps[index] >= 0) order.push_back(index);
+  }
+  std::shuffle(order.begin() + far_apart, order.end(), std::mt19937());
   return order;
 }
 

@@ -13,7 +13,8 @@ class Search {
  public:
   explicit Search(const std::vector<Settings>& space);
 
-  /// Every index: those in `first`, then again and again the one farthest from all before it.
+  /// Every index: those in `first`, then a few that are each the farthest from all before, then the rest in a
+  /// seeded shuffle.
   [[nodiscard]] std::vector<std::size_t> spread_out(const std::vector<std::size_t>& first) const;
 
   /// For each parameter and each of its other values up to two steps away, the closest configuration with that

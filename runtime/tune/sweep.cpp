@@ -35,7 +35,7 @@ class Sweep {
     trials_.save();
     report.resumed = trials_.resumed();
     report.checks = trials_.checks();
-    return conclude(case_, report, trials_.all());
+    return conclude(case_, std::move(report), trials_.all());
   }
 
  private:
@@ -47,7 +47,7 @@ class Sweep {
     Indices stored = order;
     std::erase_if(stored, [&](std::size_t index) { return !trials_.stored(index); });
     screen(stored);
-    for (std::size_t next = 0; next < order.size() && (next == 0 || trials_.ranking().empty());) {
+    for (std::size_t next = 0; next < order.size() && (next == 0 || !trials_.any_timed());) {
       const std::size_t end = std::min(next + starting_points, order.size());
       screen(Indices(order.begin() + next, order.begin() + end));
       next = end;
@@ -99,15 +99,14 @@ class Sweep {
     if (must_stop()) return;
     work_ahead(batch, /*first_rank=*/1);
     for (const std::size_t index : batch) {
-      if (trials_.tried(index) || must_stop()) continue;
+      if (must_stop()) return;
+      if (trials_.tried(index)) continue;
       trials_.screen(index);
       ++meter_.done;
     }
   }
 
-  [[nodiscard]] bool must_stop() const {
-    return meter_.cancelled || (meter_.out_of_time() && !trials_.ranking().empty());
-  }
+  [[nodiscard]] bool must_stop() const { return meter_.cancelled || (meter_.out_of_time() && trials_.any_timed()); }
 
   const Case& case_;
   const Session& session_;

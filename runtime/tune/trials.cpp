@@ -33,10 +33,7 @@ bool Trials::stored(std::size_t index) const {
 
 std::vector<std::size_t> Trials::ranking() const {
   std::vector<std::size_t> timed;
-  for (std::size_t index = 0; index < trials_.size(); ++index) {
-    if (has_time(trials_[index].outcome)) timed.push_back(index);
-  }
-  std::ranges::sort(timed, {}, [&](std::size_t index) { return std::pair(trials_[index].microseconds, index); });
+  for (const auto& [microseconds, index] : by_time_) timed.push_back(index);
   return timed;
 }
 
@@ -54,6 +51,7 @@ bool Trials::attempt(std::size_t index, const std::function<void()>& work) {
 
 void Trials::reject(std::size_t index, Outcome outcome, const std::string& note) {
   Trial& trial = trials_[index];
+  by_time_.erase({trial.microseconds, index});
   trial.outcome = outcome;
   trial.note = note;
   std::ranges::replace(trial.note, '\n', ' ');
@@ -67,7 +65,9 @@ void Trials::set_time(std::size_t index, std::vector<double> samples) {
   const double median = std::max(samples[last / 2], 0.01);  // With nothing to do, a call may take no time.
   Trial& trial = trials_[index];
   trial.outcome = Outcome::Timed;
+  by_time_.erase({trial.microseconds, index});
   trial.microseconds = std::round(median * 100) / 100;
+  by_time_.emplace(trial.microseconds, index);
   trial.spread = std::round((samples[last - last / 4] - samples[last / 4]) / median * 1e4) / 1e4;
   trial.samples = static_cast<int>(samples.size());
   unsaved_.insert(index);
@@ -99,6 +99,7 @@ void Trials::screen(std::size_t index) {
   }
   if (stored(index) && stored_.contains({trial.settings, trial.content})) {
     trial = stored_.at({trial.settings, trial.content});
+    if (has_time(trial.outcome)) by_time_.emplace(trial.microseconds, index);
     ++resumed_;
     return;
   }
@@ -108,8 +109,7 @@ void Trials::screen(std::size_t index) {
     double lone = workload.time_once(program);
     // A host that is busy compiling can be late with a launch, and a short call would take the blame.
     if (lone < long_call_microseconds) lone = std::min(lone, workload.time_once(program));
-    const auto ranked = ranking();
-    const double best = ranked.empty() ? lone : trials_[ranked.front()].microseconds;
+    const double best = any_timed() ? by_time_.begin()->first : lone;
     const bool enough = lone > long_call_microseconds || lone > loser_factor * best + loser_margin_microseconds;
     set_time(index, enough ? std::vector{lone} : workload.time(program, std::min(best, lone), /*samples=*/2));
   };

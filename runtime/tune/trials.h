@@ -21,6 +21,7 @@ class Trials {
   [[nodiscard]] bool stored(std::size_t index) const;
   /// Those that have a time, fastest first.
   [[nodiscard]] std::vector<std::size_t> ranking() const;
+  [[nodiscard]] bool any_timed() const { return !by_time_.empty(); }
   [[nodiscard]] int resumed() const { return resumed_; }
   [[nodiscard]] std::string checks() const;
 
@@ -50,6 +51,7 @@ class Trials {
   const Session& session_;
   std::map<std::pair<Settings, std::string>, Trial> stored_;  ///< By settings and content.
   std::vector<Trial> trials_;
+  std::set<std::pair<double, std::size_t>> by_time_;  ///< Those that have a time.
   std::map<const Code*, std::size_t> first_with_code_;
   std::set<std::size_t> probed_;
   std::set<std::size_t> unsaved_;
