@@ -31,7 +31,5 @@ tilewright_add_part(tilewright_backend ${sources})
 target_link_libraries(tilewright_backend PRIVATE tilewright_mlir)
 target_link_libraries(tilewright PRIVATE $<BUILD_INTERFACE:tilewright_mlir>)
 
-file(GLOB_RECURSE everything CONFIGURE_DEPENDS *.cpp *.h *.td)
-add_custom_command(OUTPUT version.cpp DEPENDS ${everything} version.cmake
-                   COMMAND ${CMAKE_COMMAND} -DLLVM=${LLVM_PACKAGE_VERSION} -P ${CMAKE_CURRENT_SOURCE_DIR}/version.cmake)
+include(version.cmake)
 tilewright_add_part(tilewright_compiler_version ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)

@@ -1,0 +1,2 @@
+add_test(NAME compiler_version COMMAND ${CMAKE_CURRENT_LIST_DIR}/follows_sources.sh ${CMAKE_COMMAND} "${CMAKE_GENERATOR}"
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
