@@ -54,14 +54,27 @@ def _speed(results: Results, cases: list[Case], is_memory_bound: bool) -> Iterat
     yield ""
 
 
-def _pairs(results: Results, prefix: str, title: str, peer: str, unit: str, scale: float) -> Iterator[str]:
-    rows = {name: it for name, it in results.items() if name.startswith(prefix) and OURS in it and peer in it}
+def _peak_memory(results: Results) -> Iterator[str]:
+    rows = {name: it for name, it in results.items() if name.startswith(PEAK_BYTES) and OURS in it}
+    peers = sorted({peer for it in rows.values() for peer in it if not peer.startswith(("(", OURS))})
+    if peers:
+        yield _row("peak memory beyond the inputs", "ours MiB", *(f"{peer} MiB" for peer in peers), "ours / least")
+        yield "|---|" + "--:|" * (len(peers) + 2)
+        for name, it in rows.items():
+            sizes = (f"{it[contender] / 2**20:.0f}" if contender in it else "" for contender in (OURS, *peers))
+            least = best_peer(it)
+            yield _row(f"`{name.removeprefix(PEAK_BYTES)}`", *sizes, f"{it[OURS] / least[1]:.2f}" if least else "")
+        yield ""
+
+
+def _compile_times(results: Results) -> Iterator[str]:
+    rows = {name: it for name, it in results.items() if name.startswith(COMPILE) and OURS in it and "triton" in it}
     if rows:
-        yield _row(title, f"ours {unit}", f"{peer} {unit}", f"ours / {peer}")
+        yield _row("one configuration to PTX", "ours ms", "triton ms", "ours / triton")
         yield "|---|--:|--:|--:|"
         for name, it in rows.items():
-            figures = f"{it[OURS] / scale:.0f}", f"{it[peer] / scale:.0f}", f"{it[OURS] / it[peer]:.2f}"
-            yield _row(f"`{name.removeprefix(prefix)}`", *figures)
+            figures = f"{it[OURS] / 1e3:.0f}", f"{it['triton'] / 1e3:.0f}", f"{it[OURS] / it['triton']:.2f}"
+            yield _row(f"`{name.removeprefix(COMPILE)}`", *figures)
         yield ""
 
 
@@ -71,8 +84,8 @@ def render(results: Results) -> str:
     for is_memory_bound in True, False:
         if group := [case for case in cases if (not case.flops or case.kernel == "wy_bwd") == is_memory_bound]:
             lines += _speed(results, group, is_memory_bound)
-    lines += _pairs(results, PEAK_BYTES, "peak memory beyond the inputs", "fla", "MiB", 2**20)
-    lines += _pairs(results, COMPILE, "one configuration to PTX", "triton", "ms", 1e3)
+    lines += _peak_memory(results)
+    lines += _compile_times(results)
     return "\n".join(lines)
 
 

@@ -52,3 +52,11 @@ def test_the_table_shows_losses_and_failures():
     assert "| `l2norm_bwd/65536x128` | 20.0 | fla | 19.0 | 0.950 (missed) | 0.98 | 75% |" in text
     assert "| `nsa_fwd/short-1k` | failed | fla | 150.0 |" in text
     assert "| `wy_bwd` | 200 | 1000 | 0.20 |" in text
+
+
+def test_peak_memory_stands_beside_every_peer():
+    sizes = {"tilewright": 300 * 2**20, "fla": 280 * 2**20, "torch.compile": 200 * 2**20}
+    text = table.render({"peak_bytes/a": sizes, "peak_bytes/b": {"tilewright": 2**20, "fla": 2**21}})
+    assert "| ours MiB | fla MiB | torch.compile MiB | ours / least |" in text
+    assert "| `a` | 300 | 280 | 200 | 1.50 |" in text
+    assert "| `b` | 1 | 2 |  | 0.50 |" in text
