@@ -9,13 +9,18 @@ add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC tilewright_kernels doctest::doctest)
 
-# A folder of doctest files becomes the program `test_<name>` and the ctest test `<name>`.
+# A folder of doctest files becomes the program `test_<name>` and the ctest test `<name>`. Its cases with "GPU" in
+# their names, if it has any, become the test `<name>_gpu`. With GPU_ONLY, there is no other.
 function(tilewright_add_tests name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(test_${name} ${sources})
   target_link_libraries(test_${name} PRIVATE test_support)
-  add_test(NAME ${name} COMMAND test_${name})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT TILEWRIGHT_VERIFY=1)
+  if(NOT GPU_ONLY IN_LIST ARGN)
+    add_test(NAME ${name} COMMAND test_${name} --test-case-exclude=*GPU*)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT TILEWRIGHT_VERIFY=1)
+  endif()
+  configure_file(${PROJECT_SOURCE_DIR}/tests/support/gpu_cases.cmake.in ${name}_gpu.cmake @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/${name}_gpu.cmake)
 endfunction()
 
 # Each folder that holds tests says so in a `tests.cmake`.

@@ -61,7 +61,7 @@ TEST_CASE_FIXTURE(TestDriver, "the device and the target follow the hardware") {
   expect_contains(run("90", check + " --gpu 2").errors, "there is no GPU 2");
 }
 
-TEST_CASE_FIXTURE(TestDriver, "commands that run nothing create no context, and an old GPU tunes in the simulator") {
+TEST_CASE_FIXTURE(TestDriver, "commands that run nothing create no context, and an old device tunes in the simulator") {
   for (const char* line : {"list gemm", "compile gemm"}) {
     CHECK(run("90", line).status == 0);
     CHECK(log.find("retain") == std::string::npos);

@@ -78,17 +78,24 @@ TEST_CASE("lesson 5: the checker names each bug's line and tensor") {
 
 TEST_CASE("lesson 6: tuning") { expect_contains(outputs_of("6_tuning", {0, 0, 0, 0})[1], "0 failed"); }
 
-TEST_CASE("lesson 7: the export is called from C on a GPU, or says why it cannot be") {
+TEST_CASE("lesson 7: the export loads from C, or says why it cannot") {
   outputs_of("7_export", {0});
   swiglu_module* module = nullptr;
   tw_error error{};
-  const tw_status started = start_swiglu(&module, &error);
-  if (!support::has_gpu()) {
-    CHECK(started == TW_DRIVER_ERROR);
+  const bool has_device = tw::gpu_count() > 0;
+  CHECK(start_swiglu(&module, &error) == (has_device ? TW_OK : TW_DRIVER_ERROR));
+  if (has_device) {
+    swiglu_unload(module);
+  } else {
     expect_contains(error.text, "CUDA");
-    return;
   }
-  REQUIRE_MESSAGE(started == TW_OK, error.text);
+}
+
+TEST_CASE("lesson 7: the export is called from C on a GPU") {
+  if (!support::has_gpu()) return;
+  swiglu_module* module = nullptr;
+  tw_error error{};
+  REQUIRE_MESSAGE(start_swiglu(&module, &error) == TW_OK, error.text);
   tw::HostTensor rows(tw::DType::F32, {3, 512});
   rows.set(1500, 2);
   const auto gpu = tw::runtime::open_device({tw::DeviceKind::Gpu});

@@ -11,7 +11,7 @@ namespace support {
 
 bool has_gpu() {
   if (tw::gpu_count() > 0) return true;
-  MESSAGE("skipped: there is no GPU");
+  FAIL_CHECK("there is no GPU, and only a case with GPU in its name is skipped for that");
   return false;
 }
 

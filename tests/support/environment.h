@@ -7,7 +7,7 @@
 
 namespace support {
 
-/// Where there is none, it reports the test as skipped: `if (!support::has_gpu()) return;`
+/// Where there is none, the cases with "GPU" in their names are skipped, and any other case that asks here fails.
 bool has_gpu();
 
 /// Found from the running program, as the tests also run where the tree has been moved.
