@@ -5,6 +5,7 @@
 #include "runtime/compile/configure.h"
 #include "runtime/devices/device.h"
 #include "runtime/launch/binder.h"
+#include "runtime/launch/data_conditions.h"
 #include "runtime/launch/describe.h"
 #include "runtime/launch/precompiled.h"
 #include "runtime/launch/signature.h"
@@ -22,6 +23,7 @@ struct Configuration {
   Settings settings;
   std::unique_ptr<Executable> executable;
   std::optional<Binder> binder;
+  std::optional<DataConditions> conditions;  ///< Only where the host can read the tensors.
 };
 
 /// The axis from which a call's dynamic extent is read.
@@ -100,8 +102,10 @@ Launcher::Launcher(const Kernel& kernel, const Variant& variant, const DeviceOpt
   state.prepare(kernel, variant);
   parallel_for(std::ssize(state.configurations), [&](std::int64_t index) {
     Configuration& one = state.configurations[index];
-    one.settings = configure(kernel, variant, info.target, settings, one.settings,
-                             [&](const ir::Program& program) { one.executable = opened->load(program); });
+    one.settings = configure(kernel, variant, info.target, settings, one.settings, [&](const ir::Program& program) {
+      one.executable = opened->load(program);
+      if (info.kind == DeviceKind::Sim) one.conditions.emplace(kernel, variant, program);
+    });
     one.binder.emplace(kernel, variant, one.executable->plan(), info.multiprocessors);
   });
 }
@@ -144,6 +148,8 @@ void Launcher::launch(const Call& call) const {
   const Configuration& configuration = state_->choose(extents);
   thread_local BoundPlan bound;
   configuration.binder->bind(extents, call, bound);
+  if (configuration.conditions)
+    configuration.conditions->require(extents, call, configuration.executable->plan(), bound);
   configuration.executable->launch(bound, call.stream);
 }
 

@@ -6,8 +6,11 @@
 
 #include "dsl/text.h"
 #include "lowering/compile.h"
+#include "runtime/compile/configure.h"
+#include "runtime/interpreter/interpreter.h"
 #include "runtime/launch/adapt.h"
 #include "runtime/launch/describe.h"
+#include "runtime/sim/simulator.h"
 #include "runtime/support/digest.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/parallel.h"
@@ -22,6 +25,10 @@ Case resolve_case(const TuneJob& job, const Request& request, const Target& targ
   if (job.inputs == nullptr) return {job.kernel, resolve(*job.kernel, request).problem, target};
   runtime::AdaptedInputs adapted = runtime::adapt_inputs(*job.kernel, *job.inputs, request);
   runtime::require_output_extents(*job.kernel, adapted, request);
+  runtime::configure(*job.kernel, adapted.resolved.problem.variant, target, {}, {}, [&](const ir::Program& program) {
+    runtime::require_valid_data(program, adapted.resolved.problem, sim::multiprocessors,
+                                [&](const std::string& name) { return adapted.tensors.at(name); });
+  });
   return {job.kernel, adapted.resolved.problem, target, std::make_shared<const Tensors>(std::move(adapted.tensors))};
 }
 

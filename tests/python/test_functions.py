@@ -163,3 +163,15 @@ def test_cpu_tensors_run_only_on_request(sim):
     for rows in 2, 3:
         with pytest.raises(ValueError, match="use_simulator"):
             tilewright.l2norm(zeros(rows, 128))
+
+
+@pytest.mark.parametrize("offsets", [[0, 70, 300], [0, -5, 200], [-2000000000, 200]])
+def test_bad_offsets_are_refused_in_the_simulator_and_harmless_on_a_gpu(offsets, device):
+    q, k = torch.randn(1, 200, 16, 32).to(device, torch.bfloat16), torch.randn(1, 200, 1, 32).to(device, torch.bfloat16)
+    blocks = torch.zeros(1, 200, 1, 2, dtype=torch.int32, device=device)
+    cu_seqlens = torch.tensor(offsets, dtype=torch.int32, device=device)
+    if q.is_cuda:
+        assert tilewright.nsa_fwd(q, k, k, blocks, block_size=32, cu_seqlens=cu_seqlens)[0].cpu().shape == q.shape
+    else:
+        with pytest.raises(ValueError, match=r"cu_seqlens must .*, but cu_seqlens\["):
+            tilewright.nsa_fwd(q, k, k, blocks, block_size=32, cu_seqlens=cu_seqlens)
