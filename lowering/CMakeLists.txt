@@ -13,7 +13,8 @@ foreach(dialect tile thread)
 endforeach()
 
 # The passes share one precompiled header, which makes each ten times quicker to build.
-file(GLOB sources CONFIGURE_DEPENDS *.cpp analysis/*.cpp dialect/*.cpp passes/*.cpp threads/*.cpp export/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp analysis/*.cpp dialect/*.cpp import/*.cpp passes/*.cpp
+                                 target/*.cpp to_code/*.cpp to_threads/*.cpp)
 tilewright_add_part(tilewright_lowering ${sources} ${generated})
 target_include_directories(tilewright_lowering SYSTEM PRIVATE ${generated_root})
 target_link_libraries(tilewright_lowering PRIVATE tilewright_mlir)

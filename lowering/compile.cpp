@@ -8,10 +8,10 @@
 #include <cstdlib>
 #include <set>
 
-#include "lowering/export/kernel.h"
-#include "lowering/export/pictures.h"
-#include "lowering/passes/import.h"
+#include "lowering/import/import.h"
 #include "lowering/passes/passes.h"
+#include "lowering/to_code/kernel.h"
+#include "lowering/to_code/pictures.h"
 
 namespace tw::lowering {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "dsl/op_list.h"
+#include "dsl/ir/op_list.h"
 #include "lowering/launch_plan.h"
 #include "lowering/report.h"
 #include "lowering/thread_code.h"

@@ -3,7 +3,7 @@
 # Included, this file adds the rule for version.cpp. The rule runs it as a script.
 cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
 set(patterns lowering/*.cpp lowering/*.h lowering/*.td lowering/*.cmake lowering/CMakeLists.txt dsl/*.cpp dsl/*.h
-             runtime/compile/compile.cpp runtime/compile/plan_json.cpp)
+             runtime/jit/compile.cpp runtime/jit/plan_json.cpp)
 list(TRANSFORM patterns PREPEND ${root}/)
 
 if(NOT CMAKE_SCRIPT_MODE_FILE)

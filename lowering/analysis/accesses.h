@@ -1,7 +1,7 @@
 // Which memory each op reads and writes.
 #pragma once
 
-#include "lowering/dialect/tiles.h"
+#include "lowering/dialect/values.h"
 
 namespace tw::lowering {
 

@@ -2,7 +2,7 @@
 // the walk uses no recursion and meets each value once.
 #pragma once
 
-#include "lowering/dialect/tiles.h"
+#include "lowering/dialect/values.h"
 
 namespace tw::lowering {
 

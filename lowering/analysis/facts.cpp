@@ -1,6 +1,6 @@
 #include "lowering/analysis/facts.h"
 
-#include "dsl/integer_ops.h"
+#include "dsl/ir/scalar_ops.h"
 #include "lowering/analysis/arithmetic.h"
 
 namespace tw::lowering {

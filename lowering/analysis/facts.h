@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "lowering/dialect/tiles.h"
+#include "lowering/dialect/values.h"
 
 namespace tw::lowering {
 

@@ -1,7 +1,7 @@
 // Everything that some ops need in order to run: their operands' definitions, through loops and branches.
 #pragma once
 
-#include "lowering/dialect/tiles.h"
+#include "lowering/dialect/values.h"
 
 namespace tw::lowering {
 

@@ -19,8 +19,8 @@
 #include <numeric>
 #include <optional>
 
-#include "dsl/op_list.h"
-#include "dsl/text.h"
+#include "dsl/base/text.h"
+#include "dsl/ir/op_list.h"
 #include "lowering/thread_code.h"
 
 // clang-format off

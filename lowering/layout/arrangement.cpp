@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <sstream>
 
-#include "dsl/swizzle.h"
-#include "dsl/text.h"
+#include "dsl/base/swizzle.h"
+#include "dsl/base/text.h"
 
 namespace tw::lowering {
 

@@ -1,6 +1,6 @@
-#include "lowering/analysis/operands.h"
-#include "lowering/analysis/registers.h"
 #include "lowering/passes/passes.h"
+#include "lowering/target/descriptors.h"
+#include "lowering/target/registers.h"
 
 namespace tw::lowering {
 namespace {

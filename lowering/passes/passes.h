@@ -1,7 +1,7 @@
 // The passes, in the order that they run. Each works on one launch; compile.cpp lists them.
 #pragma once
 
-#include "lowering/dialect/tiles.h"
+#include "lowering/dialect/values.h"
 #include "lowering/report.h"
 
 namespace tw::lowering {

@@ -8,7 +8,7 @@
 #include "runtime/cli/tuning_commands.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/files.h"
-#include "runtime/tune/expand.h"
+#include "runtime/tools/tune/expand.h"
 
 namespace tw::cli {
 namespace {

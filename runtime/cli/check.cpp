@@ -6,9 +6,9 @@
 #include <iostream>
 #include <utility>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
+#include "runtime/call/describe.h"
 #include "runtime/cli/commands.h"
-#include "runtime/launch/describe.h"
 #include "tilewright/error.h"
 
 namespace tw::cli {

@@ -5,11 +5,11 @@
 #include <iostream>
 
 #include "runtime/cli/commands.h"
-#include "runtime/compile/configure.h"
-#include "runtime/compile/cubin.h"
 #include "runtime/devices/device.h"
+#include "runtime/devices/gpu/cubin.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/files.h"
+#include "runtime/tuned/configure.h"
 
 namespace tw::cli {
 namespace {

@@ -1,12 +1,12 @@
 #include <iostream>
 
 #include "runtime/cli/commands.h"
-#include "runtime/compile/configure.h"
-#include "runtime/compile/cubin.h"
 #include "runtime/devices/device.h"
-#include "runtime/explain/page.h"
+#include "runtime/devices/gpu/cubin.h"
 #include "runtime/support/files.h"
-#include "runtime/tune/lookup.h"
+#include "runtime/tools/explain/page.h"
+#include "runtime/tuned/configure.h"
+#include "runtime/tuned/lookup.h"
 
 namespace tw::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include <iostream>
 
+#include "runtime/call/adapt.h"
 #include "runtime/cli/tuning_commands.h"
-#include "runtime/launch/adapt.h"
 
 namespace tw::cli {
 namespace {

@@ -1,6 +1,6 @@
 // Finds the kernels that a command names.
+#include "runtime/call/signature.h"
 #include "runtime/cli/commands.h"
-#include "runtime/launch/signature.h"
 #include "runtime/support/errors.h"
 
 namespace tw::cli {

@@ -2,11 +2,11 @@
 #include <array>
 #include <iostream>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
+#include "runtime/call/describe.h"
 #include "runtime/cli/commands.h"
-#include "runtime/compile/configure.h"
 #include "runtime/devices/device.h"
-#include "runtime/launch/describe.h"
+#include "runtime/tuned/configure.h"
 
 namespace tw::cli {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <iostream>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
+#include "runtime/call/describe.h"
 #include "runtime/cli/commands.h"
-#include "runtime/launch/describe.h"
 #include "runtime/safetensors/stream.h"
 #include "tilewright/safetensors.h"
 

@@ -7,7 +7,7 @@
 #include "runtime/cli/tuning_commands.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/parse.h"
-#include "runtime/tune/session.h"
+#include "runtime/tools/tune/session.h"
 
 namespace tw::cli {
 namespace {

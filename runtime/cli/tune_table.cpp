@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <iomanip>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
+#include "runtime/call/describe.h"
 #include "runtime/cli/tuning_commands.h"
-#include "runtime/launch/describe.h"
-#include "runtime/tune/records.h"
+#include "runtime/tuned/records.h"
 
 namespace tw::cli {
 namespace {

@@ -7,10 +7,10 @@
 #include <span>
 #include <string>
 
-#include "dsl/op_list.h"
-#include "runtime/compile/compile.h"
-#include "runtime/driver/gpu.h"
-#include "runtime/launch/bound_plan.h"
+#include "dsl/ir/op_list.h"
+#include "runtime/call/bound_plan.h"
+#include "runtime/devices/gpu/gpu.h"
+#include "runtime/jit/compile.h"
 #include "runtime/sim/simulator.h"
 #include "tilewright/device.h"
 

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "runtime/launch/binder.h"
-#include "runtime/launch/describe.h"
-#include "runtime/launch/signature.h"
+#include "runtime/call/binder.h"
+#include "runtime/call/describe.h"
+#include "runtime/call/signature.h"
 #include "runtime/support/errors.h"
 
 namespace tw::runtime {

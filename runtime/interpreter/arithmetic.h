@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "dsl/op_list.h"
+#include "dsl/ir/op_list.h"
 
 namespace tw::runtime::tiles {
 

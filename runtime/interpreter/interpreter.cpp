@@ -7,7 +7,7 @@
 #include <iostream>
 #include <set>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "runtime/interpreter/arithmetic.h"
 #include "runtime/interpreter/storage.h"
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "dsl/op_list.h"
+#include "dsl/ir/op_list.h"
 
 namespace tw::runtime {
 

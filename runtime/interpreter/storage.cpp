@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "runtime/interpreter/arithmetic.h"
 
 namespace tw::runtime::tiles {

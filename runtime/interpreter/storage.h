@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "dsl/op_list.h"
+#include "dsl/ir/op_list.h"
 
 namespace tw::runtime::tiles {
 

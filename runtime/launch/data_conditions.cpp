@@ -2,8 +2,8 @@
 
 #include <cstring>
 
+#include "runtime/call/signature.h"
 #include "runtime/interpreter/interpreter.h"
-#include "runtime/launch/signature.h"
 #include "runtime/sim/simulator.h"
 
 namespace tw::runtime {

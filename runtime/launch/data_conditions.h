@@ -1,8 +1,8 @@
 // Tests a program's conditions on its data (`tw::require_each`) for a call whose tensors are in host memory.
 #pragma once
 
-#include "dsl/op_list.h"
-#include "runtime/launch/bound_plan.h"
+#include "dsl/ir/op_list.h"
+#include "runtime/call/bound_plan.h"
 #include "tilewright/launcher.h"
 
 namespace tw::runtime {

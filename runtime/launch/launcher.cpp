@@ -2,16 +2,16 @@
 
 #include <optional>
 
-#include "runtime/compile/configure.h"
+#include "runtime/call/binder.h"
+#include "runtime/call/describe.h"
+#include "runtime/call/signature.h"
 #include "runtime/devices/device.h"
-#include "runtime/launch/binder.h"
 #include "runtime/launch/data_conditions.h"
-#include "runtime/launch/describe.h"
 #include "runtime/launch/precompiled.h"
-#include "runtime/launch/signature.h"
-#include "runtime/launch/tuned.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/parallel.h"
+#include "runtime/tuned/configure.h"
+#include "runtime/tuned/tuned.h"
 
 namespace tw {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "runtime/devices/device.h"
-#include "runtime/launch/tuned.h"
+#include "runtime/tuned/tuned.h"
 #include "tilewright/launcher.h"
 
 namespace tw::runtime {

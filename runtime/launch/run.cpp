@@ -1,9 +1,9 @@
 #include "tilewright/run.h"
 
-#include "runtime/compile/configure.h"
+#include "runtime/call/adapt.h"
 #include "runtime/devices/staged_call.h"
 #include "runtime/interpreter/interpreter.h"
-#include "runtime/launch/adapt.h"
+#include "runtime/tuned/configure.h"
 
 namespace tw {
 

@@ -4,8 +4,8 @@
 #include <limits>
 #include <type_traits>
 
-#include "dsl/half.h"
-#include "dsl/text.h"
+#include "dsl/base/half.h"
+#include "dsl/base/text.h"
 #include "runtime/sim/registers.h"
 #include "tilewright/error.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "runtime/sim/execute.h"
 
 namespace tw::sim {

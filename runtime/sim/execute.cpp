@@ -4,8 +4,8 @@
 #include <iostream>
 #include <type_traits>
 
-#include "dsl/overloaded.h"
-#include "dsl/text.h"
+#include "dsl/base/overloaded.h"
+#include "dsl/base/text.h"
 #include "runtime/sim/traffic.h"
 
 namespace tw::sim {

@@ -3,8 +3,8 @@
 // All fragments are made of 8x8 matrices, in which lane l holds row l / 4, columns 2 (l % 4) and 2 (l % 4) + 1.
 #include <cstring>
 
-#include "dsl/half.h"
-#include "dsl/text.h"
+#include "dsl/base/half.h"
+#include "dsl/base/text.h"
 #include "runtime/sim/execute.h"
 #include "tilewright/error.h"
 

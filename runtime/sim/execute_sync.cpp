@@ -1,5 +1,5 @@
 // Barriers, waits and fences.
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "runtime/sim/execute.h"
 
 namespace tw::sim {

@@ -1,7 +1,7 @@
 // TMA: copies of a box of a tensor, laid out densely in shared memory with the innermost axis first, then swizzled.
 #include <cstring>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "runtime/sim/execute.h"
 #include "tilewright/error.h"
 

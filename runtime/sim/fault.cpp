@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "tilewright/error.h"
 
 namespace tw::sim {

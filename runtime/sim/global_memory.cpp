@@ -4,7 +4,7 @@
 #include <functional>
 #include <limits>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "tilewright/error.h"
 
 namespace tw::sim {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/launch/bound_plan.h"
+#include "runtime/call/bound_plan.h"
 #include "runtime/sim/fault.h"
 
 namespace tw::sim {

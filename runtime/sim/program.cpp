@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "dsl/overloaded.h"
-#include "dsl/text.h"
+#include "dsl/base/overloaded.h"
+#include "dsl/base/text.h"
 #include "tilewright/error.h"
 
 namespace tw::sim {

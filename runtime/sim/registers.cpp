@@ -1,6 +1,6 @@
 #include "runtime/sim/registers.h"
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "tilewright/error.h"
 
 namespace tw::sim {

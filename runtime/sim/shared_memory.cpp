@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 
 namespace tw::sim {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "runtime/sim/execute.h"
 
 namespace tw::sim {

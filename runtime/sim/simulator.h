@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "lowering/compile.h"
-#include "runtime/launch/bound_plan.h"
+#include "runtime/call/bound_plan.h"
 
 namespace tw::sim {
 

@@ -1,7 +1,7 @@
 // Throws an `Error` whose message is the arguments, printed one after another.
 #pragma once
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "tilewright/error.h"
 
 namespace tw::runtime {

@@ -2,9 +2,9 @@
 
 #include <sstream>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "kernels/shipped.h"
-#include "runtime/compile/cubin.h"
+#include "runtime/devices/gpu/cubin.h"
 #include "runtime/support/files.h"
 #include "tests/support/command.h"
 #include "tests/support/environment.h"

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "tests/driver/driver.h"
 
 namespace test_driver {

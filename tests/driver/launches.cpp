@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "dsl/text.h"
-#include "runtime/driver/api.h"
+#include "dsl/base/text.h"
+#include "runtime/devices/gpu/api.h"
 #include "runtime/support/digest.h"
 #include "tests/driver/driver.h"
 

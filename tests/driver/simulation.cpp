@@ -2,7 +2,7 @@
 #include <cstring>
 #include <limits>
 
-#include "runtime/compile/compile.h"
+#include "runtime/jit/compile.h"
 #include "runtime/sim/simulator.h"
 #include "tests/driver/accumulate.h"
 #include "tests/driver/driver.h"

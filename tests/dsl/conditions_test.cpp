@@ -1,7 +1,7 @@
 // Conditions on what a caller gives: a loop's step, and the values in a tensor.
 #include <doctest/doctest.h>
 
-#include "runtime/check/sample.h"
+#include "runtime/tools/check/sample.h"
 #include "tests/dsl/probe.h"
 #include "tests/support/environment.h"
 #include "tests/support/expect.h"

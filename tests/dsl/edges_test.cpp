@@ -6,7 +6,7 @@
 #include <cmath>
 #include <regex>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "lowering/compile.h"
 #include "runtime/interpreter/interpreter.h"
 #include "runtime/support/files.h"

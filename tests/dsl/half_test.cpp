@@ -1,4 +1,4 @@
-#include "dsl/half.h"
+#include "dsl/base/half.h"
 
 #include <doctest/doctest.h>
 

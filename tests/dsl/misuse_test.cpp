@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "runtime/support/process.h"
 #include "tests/dsl/probe.h"
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "runtime/interpreter/interpreter.h"
 #include "tilewright/run.h"
 

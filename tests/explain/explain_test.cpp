@@ -2,12 +2,12 @@
 
 #include <sstream>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "lowering/compile.h"
-#include "runtime/compile/ptxas_log.h"
-#include "runtime/explain/listing.h"
-#include "runtime/explain/occupancy.h"
+#include "runtime/devices/gpu/ptxas_log.h"
 #include "runtime/support/files.h"
+#include "runtime/tools/explain/listing.h"
+#include "runtime/tools/explain/occupancy.h"
 #include "tests/support/command.h"
 #include "tests/support/environment.h"
 #include "tests/support/expect.h"

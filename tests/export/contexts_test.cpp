@@ -2,8 +2,8 @@
 #include <dlfcn.h>
 #include <doctest/doctest.h>
 
-#include "dsl/text.h"
-#include "runtime/driver/gpu.h"
+#include "dsl/base/text.h"
+#include "runtime/devices/gpu/gpu.h"
 #include "tests/export/awkward.h"
 #include "tests/export/recorded.h"
 #include "tilewright/launcher.h"

@@ -2,8 +2,8 @@
 
 #include <doctest/doctest.h>
 
-#include "dsl/text.h"
-#include "runtime/compile/cubin.h"
+#include "dsl/base/text.h"
+#include "runtime/devices/gpu/cubin.h"
 #include "tests/export/awkward.h"
 #include "tests/export/project.h"
 #include "tests/export/recorded.h"

@@ -10,9 +10,9 @@
 #include <csignal>
 #include <future>
 
-#include "runtime/export/directory.h"
-#include "runtime/export/manifest.h"
 #include "runtime/support/files.h"
+#include "runtime/tools/export/directory.h"
+#include "runtime/tools/export/manifest.h"
 #include "tests/export/awkward.h"
 #include "tests/support/expect.h"
 

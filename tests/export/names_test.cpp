@@ -1,7 +1,7 @@
 // Names in TW_FIELDS may be any C++ identifier, and reach every interface.
 #include <doctest/doctest.h>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "tests/export/project.h"
 #include "tests/export/recorded.h"
 #include "tests/support/expect.h"

@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "runtime/check/sample.h"
-#include "runtime/launch/signature.h"
+#include "runtime/call/signature.h"
+#include "runtime/tools/check/sample.h"
 #include "tests/support/expect.h"
 #include "tilewright/export.h"
 

@@ -1,9 +1,9 @@
 // The runtime's launches are checked on a GPU. Here every other launcher must make the very same calls.
 #include <doctest/doctest.h>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
+#include "runtime/call/signature.h"
 #include "runtime/devices/device.h"
-#include "runtime/launch/signature.h"
 #include "tests/export/project.h"
 #include "tests/export/recorded.h"
 #include "tests/support/expect.h"

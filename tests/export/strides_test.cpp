@@ -1,7 +1,7 @@
 // One table of strides, on which exported C and the library must agree.
 #include <doctest/doctest.h>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "tests/export/project.h"
 #include "tests/export/recorded.h"
 #include "tests/support/expect.h"

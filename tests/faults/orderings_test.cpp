@@ -1,6 +1,6 @@
 // The compiler's side of docs/memory-model.md: every pair of statements that can touch the same bytes.
-#include "dsl/text.h"
-#include "runtime/launch/describe.h"
+#include "dsl/base/text.h"
+#include "runtime/call/describe.h"
 #include "runtime/support/parallel.h"
 #include "tests/faults/trap.h"
 #include "tests/support/expect.h"

@@ -1,6 +1,6 @@
 #include "tests/faults/trap.h"
 
-#include "runtime/launch/describe.h"
+#include "runtime/call/describe.h"
 
 namespace trap {
 namespace {

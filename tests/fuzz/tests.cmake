@@ -1,6 +1,6 @@
 # Built only on request. It takes the reader's own sources, so that they are instrumented in any build.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
-  set(reader dsl/error.cpp dsl/host_tensor.cpp dsl/types.cpp runtime/launch/describe.cpp
+  set(reader dsl/base/error.cpp dsl/base/host_tensor.cpp dsl/base/types.cpp runtime/call/describe.cpp
              runtime/safetensors/header.cpp runtime/safetensors/stream.cpp)
   list(TRANSFORM reader PREPEND ${PROJECT_SOURCE_DIR}/)
   add_executable(fuzz_safetensors EXCLUDE_FROM_ALL ${CMAKE_CURRENT_LIST_DIR}/safetensors_fuzzer.cpp ${reader})

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "kernels/shipped.h"
-#include "runtime/compile/compile.h"
-#include "runtime/compile/cubin.h"
-#include "runtime/compile/ptxas_log.h"
+#include "runtime/devices/gpu/cubin.h"
+#include "runtime/devices/gpu/ptxas_log.h"
+#include "runtime/jit/compile.h"
 #include "runtime/support/parallel.h"
 #include "tests/support/expect.h"
 

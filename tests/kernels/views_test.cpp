@@ -4,10 +4,10 @@
 #include <algorithm>
 
 #include "kernels/shipped.h"
-#include "runtime/check/compare.h"
-#include "runtime/check/sample.h"
+#include "runtime/call/signature.h"
 #include "runtime/devices/device.h"
-#include "runtime/launch/signature.h"
+#include "runtime/tools/check/compare.h"
+#include "runtime/tools/check/sample.h"
 #include "tests/support/environment.h"
 #include "tests/support/expect.h"
 #include "tilewright/launcher.h"

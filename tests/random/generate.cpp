@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "tests/random/writer.h"
 
 namespace tw::random_programs {

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "dsl/op_list.h"
+#include "dsl/ir/op_list.h"
 #include "tests/random/choices.h"
 #include "tilewright/request.h"
 

@@ -9,7 +9,7 @@
 #include <map>
 #include <sstream>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "lowering/compile.h"
 #include "tests/random/verdict.h"
 

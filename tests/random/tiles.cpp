@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "dsl/recorder.h"
+#include "dsl/trace/recorder.h"
 #include "tests/random/writer.h"
 
 namespace tw::random_programs {

@@ -9,8 +9,8 @@
 #include <cstring>
 #include <ranges>
 
-#include "dsl/text.h"
-#include "runtime/compile/cubin.h"
+#include "dsl/base/text.h"
+#include "runtime/devices/gpu/cubin.h"
 #include "runtime/devices/staged_call.h"
 #include "runtime/interpreter/interpreter.h"
 

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <cmath>
 
-#include "runtime/check/compare.h"
-#include "runtime/check/sample.h"
-#include "runtime/launch/describe.h"
+#include "runtime/call/describe.h"
+#include "runtime/tools/check/compare.h"
+#include "runtime/tools/check/sample.h"
 #include "tests/runtime/toys.h"
 #include "tests/support/environment.h"
 #include "tests/support/expect.h"

@@ -1,5 +1,5 @@
 // Faults that only a GPU shows, on the simulator dressed up as one.
-#include "runtime/check/judge.h"
+#include "runtime/tools/check/judge.h"
 
 #include <doctest/doctest.h>
 

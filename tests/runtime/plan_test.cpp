@@ -4,9 +4,9 @@
 #include <bit>
 #include <cmath>
 
-#include "runtime/compile/plan_json.h"
+#include "runtime/call/binder.h"
 #include "runtime/devices/staged_call.h"
-#include "runtime/launch/binder.h"
+#include "runtime/jit/plan_json.h"
 #include "tests/runtime/toys.h"
 #include "tests/support/expect.h"
 

@@ -1,8 +1,8 @@
 #include <doctest/doctest.h>
 
-#include "runtime/compile/configure.h"
-#include "runtime/launch/adapt.h"
-#include "runtime/launch/describe.h"
+#include "runtime/call/adapt.h"
+#include "runtime/call/describe.h"
+#include "runtime/tuned/configure.h"
 #include "tests/runtime/toys.h"
 #include "tests/support/expect.h"
 

@@ -5,9 +5,9 @@
 #include <chrono>
 #include <ostream>
 
-#include "runtime/compile/cache.h"
-#include "runtime/compile/compile.h"
-#include "runtime/compile/plan_json.h"
+#include "runtime/jit/cache.h"
+#include "runtime/jit/compile.h"
+#include "runtime/jit/plan_json.h"
 #include "runtime/support/digest.h"
 #include "runtime/support/files.h"
 #include "runtime/support/parallel.h"

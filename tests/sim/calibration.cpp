@@ -4,7 +4,7 @@
 #include <limits>
 #include <random>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 
 namespace tw::testing {
 namespace {

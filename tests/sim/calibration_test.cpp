@@ -5,7 +5,7 @@
 #include <cstring>
 #include <sstream>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "runtime/devices/device.h"
 #include "runtime/support/digest.h"
 #include "runtime/support/files.h"

@@ -3,7 +3,7 @@
 
 #include <sstream>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "tests/sim/assembler.h"
 
 namespace tw::testing {

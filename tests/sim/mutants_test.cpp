@@ -4,11 +4,11 @@
 #include <map>
 #include <utility>
 
-#include "dsl/overloaded.h"
-#include "dsl/text.h"
-#include "runtime/check/sample.h"
-#include "runtime/compile/configure.h"
+#include "dsl/base/overloaded.h"
+#include "dsl/base/text.h"
 #include "runtime/devices/staged_call.h"
+#include "runtime/tools/check/sample.h"
+#include "runtime/tuned/configure.h"
 #include "tests/support/expect.h"
 
 namespace tw::testing {

@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-#include "dsl/text.h"
+#include "dsl/base/text.h"
 #include "tests/support/expect.h"
 
 namespace tw::testing {

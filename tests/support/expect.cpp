@@ -5,8 +5,8 @@
 #include <sstream>
 
 #include "kernels/shipped.h"
+#include "runtime/call/describe.h"
 #include "runtime/cli/commands.h"
-#include "runtime/launch/describe.h"
 
 namespace support {
 

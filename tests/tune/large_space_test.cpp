@@ -3,8 +3,8 @@
 #include <atomic>
 #include <numeric>
 
-#include "runtime/tune/expand.h"
-#include "runtime/tune/search.h"
+#include "runtime/tools/tune/expand.h"
+#include "runtime/tools/tune/search.h"
 #include "tests/tune/fixture.h"
 #include "tilewright/space.h"
 

@@ -4,7 +4,7 @@
 
 #include "runtime/devices/device.h"
 #include "runtime/support/files.h"
-#include "runtime/tune/session.h"
+#include "runtime/tools/tune/session.h"
 #include "tests/support/environment.h"
 #include "tests/support/expect.h"
 #include "tilewright/launcher.h"

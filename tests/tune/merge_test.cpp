@@ -2,8 +2,8 @@
 
 #include <future>
 
-#include "dsl/text.h"
-#include "runtime/tune/records.h"
+#include "dsl/base/text.h"
+#include "runtime/tuned/records.h"
 #include "tests/tune/fixture.h"
 
 using tw::runtime::write_file;

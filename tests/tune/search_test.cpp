@@ -1,12 +1,12 @@
-#include "runtime/tune/search.h"
+#include "runtime/tools/tune/search.h"
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
 
-#include "runtime/tune/estimate.h"
-#include "runtime/tune/probe.h"
-#include "runtime/tune/rounds.h"
+#include "runtime/tools/tune/estimate.h"
+#include "runtime/tools/tune/probe.h"
+#include "runtime/tools/tune/rounds.h"
 #include "tests/support/expect.h"
 
 TEST_CASE("a search starts far apart, and steps over a constraint") {

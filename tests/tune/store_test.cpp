@@ -5,10 +5,10 @@
 
 #include "kernels/shipped.h"
 #include "lowering/compile.h"
-#include "runtime/compile/compile.h"
-#include "runtime/compile/configure.h"
-#include "runtime/launch/tuned.h"
-#include "runtime/tune/records.h"
+#include "runtime/jit/compile.h"
+#include "runtime/tuned/configure.h"
+#include "runtime/tuned/records.h"
+#include "runtime/tuned/tuned.h"
 #include "tests/tune/fixture.h"
 #include "tilewright/launcher.h"
 

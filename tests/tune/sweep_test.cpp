@@ -3,9 +3,9 @@
 
 #include <future>
 
-#include "runtime/check/sample.h"
-#include "runtime/compile/configure.h"
-#include "runtime/tune/expand.h"
+#include "runtime/tools/check/sample.h"
+#include "runtime/tools/tune/expand.h"
+#include "runtime/tuned/configure.h"
 #include "tests/tune/fixture.h"
 #include "tilewright/safetensors.h"
 

@@ -31,7 +31,7 @@ version_after_editing() {
 mapfile -t included < <(grep -rhoP '#include "\K[^"]+\.h' dsl lowering | grep -v ^lowering/ |
   sed 's,^tilewright/,dsl/include/&,' | sort -u)
 before=$(version)
-for file in "${included[@]}" dsl/*.cpp lowering/{compile.cpp,dialect/tile.td} runtime/compile/plan_json.cpp; do
+for file in "${included[@]}" dsl/*.cpp lowering/{compile.cpp,dialect/tile.td} runtime/jit/plan_json.cpp; do
   after=$(version_after_editing "$file")
   if [ "$after" = "$before" ]; then
     echo "an edit to $file left the compiler's version as it was" >&2

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "runtime/check/compare.h"
+#include "runtime/tools/check/compare.h"
 #include "tests/support/environment.h"
 #include "tests/support/expect.h"
 

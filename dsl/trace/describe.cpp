@@ -1,0 +1,120 @@
+#include <algorithm>
+
+#include "tilewright/describe.h"
+
+#include <cctype>
+#include <set>
+
+#include "dsl/base/text.h"
+#include "dsl/trace/recorder.h"
+
+namespace tw::detail {
+namespace {
+
+/// It keeps a kernel's own arithmetic on its parameters clear of overflow.
+constexpr int largest_parameter = 1 << 20;
+/// Every configuration is listed in memory.
+constexpr std::size_t largest_space = 1'000'000;
+
+/// The C++ compiler has already judged the bytes beyond ASCII.
+bool is_name_letter(unsigned char letter) {
+  return letter >= 0x80 || std::isalnum(letter) != 0 || letter == '_' || letter == '$';
+}
+
+void merge_extents(Kernel& kernel) {
+  std::vector<ExtentInfo> distinct;
+  for (const ExtentInfo& extent : kernel.extents) {
+    const auto seen = std::ranges::find(distinct, extent.name, &ExtentInfo::name);
+    if (seen == distinct.end()) {
+      distinct.push_back(extent);
+    } else if (seen->dynamic != extent.dynamic) {
+      ir::misuse(concat(kernel.name, ": the extent ", extent.name, " is both static and dynamic"), {});
+    }
+  }
+  kernel.extents = std::move(distinct);
+}
+
+/// `--set` and exported C know all of these by name alone.
+void check_names(const Kernel& kernel) {
+  std::set<std::string> seen = {"dtype", "weight_dtype"};
+  const auto claim = [&](const std::string& name) {
+    if (!seen.insert(name).second) ir::misuse(concat(kernel.name, ": the name '", name, "' has two meanings"), {});
+  };
+  for (const ExtentInfo& extent : kernel.extents) claim(extent.name);
+  for (const TensorInfo& tensor : kernel.tensors) claim(tensor.name);
+  for (const ScalarInfo& scalar : kernel.scalars) claim(scalar.name);
+  for (const std::string& parameter : kernel.parameters) claim(parameter);
+  for (const TensorInfo& tensor : kernel.tensors) {
+    const auto other = std::ranges::find(kernel.tensors, tensor.with, &TensorInfo::name);
+    if (!tensor.with.empty() && (other == kernel.tensors.end() || !other->optional || !other->with.empty())) {
+      ir::misuse(concat(kernel.name, ": ", tensor.name, " comes with '", tensor.with,
+                        "', which must be an optional tensor that comes with no other"),
+                 {});
+    }
+  }
+}
+
+/// The untuned configuration, with the given parameters changed.
+Settings completed(const Kernel& kernel, const Variant& variant, const Settings& given, const Target& target) {
+  Settings settings = kernel.default_settings(variant, target);
+  for (const auto& [name, value] : given) {
+    if (!settings.contains(name)) {
+      ir::misuse(concat(kernel.name, " has no parameter '", name, "'; it has ", join(kernel.parameters, ", ")), {});
+    }
+    if (value < -largest_parameter || value > largest_parameter) {
+      ir::misuse(concat(name, " is ", value, ", but a parameter lies within ±", largest_parameter), {});
+    }
+    settings[name] = value;
+  }
+  return settings;
+}
+
+}  // namespace
+
+std::vector<std::string> split_names(std::string_view list, std::size_t fields) {
+  std::vector<std::string> names;
+  bool inside = false;
+  for (const char letter : list) {
+    if (is_name_letter(letter) && !inside) names.emplace_back();
+    inside = is_name_letter(letter);
+    if (inside) names.back() += letter;
+  }
+  if (names.size() != fields) {
+    ir::misuse(concat("TW_FIELDS(", list, ") must list each member by its plain name, with no macro or qualifier"), {});
+  }
+  return names;
+}
+
+void check_space_size(std::size_t configurations) {
+  if (configurations <= largest_space) return;
+  ir::misuse(
+      concat("a space holds at most ", largest_space, " configurations, with those that its constraints refuse, ",
+             "but this one reaches ", configurations, "; vary fewer values, or start from a list"),
+      {});
+}
+
+void finish(Kernel& kernel, std::vector<Define> definitions) {
+  merge_extents(kernel);
+  check_names(kernel);
+  // Constraints written for usual sizes may leave nothing for an odd one, which must still check and tune.
+  kernel.space = [declared = kernel.space, untuned = kernel.default_settings](const Variant& variant,
+                                                                              const Target& target) {
+    std::vector<Candidate> candidates = declared(variant, target);
+    if (std::ranges::count(candidates, "", &Candidate::refusal) == 0) candidates.push_back({untuned(variant, target)});
+    return candidates;
+  };
+  kernel.trace = [kernel, definitions = std::move(definitions)](const Variant& variant, const Settings& given,
+                                                                const Target& target) {
+    for (std::size_t i = 0; i < kernel.types.size(); ++i) {
+      const TypeChoice& types = kernel.types[i];
+      if (types.dtype != variant.dtype || types.weight_dtype != variant.weight_dtype) continue;
+      const Settings settings = completed(kernel, variant, given, target);
+      return trace(kernel, types, variant, [&] { definitions[i](settings); });
+    }
+    ir::misuse(concat(kernel.name, " does not take dtype ", name_of(variant.dtype), " with weight_dtype ",
+                      name_of(variant.weight_dtype)),
+               {});
+  };
+}
+
+}  // namespace tw::detail

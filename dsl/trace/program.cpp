@@ -1,0 +1,155 @@
+// Records a program's arguments, launches and control flow.
+#include <algorithm>
+
+#include "dsl/base/text.h"
+#include "dsl/trace/recorder.h"
+#include "tilewright/detail/trace.h"
+
+namespace tw::detail {
+
+using ir::Recorder;
+
+namespace {
+
+/// No argument has this name, as it is no identifier.
+const char* const multiprocessors_key = "#multiprocessors";
+
+void add_argument(Recorder& recorder, ir::Argument::Kind kind, const std::string& name, DType type) {
+  const ValueId value = recorder.arguments[name] = recorder.new_value(type);
+  recorder.add(ir::Argument{value, kind, name}, {});
+}
+
+void add_arguments(Recorder& recorder, const Kernel& kernel, const TypeChoice& types) {
+  add_argument(recorder, ir::Argument::Kind::Multiprocessors, multiprocessors_key, DType::I32);
+  for (const ScalarInfo& scalar : kernel.scalars) {
+    add_argument(recorder, ir::Argument::Kind::Scalar, scalar.name, scalar.dtype);
+  }
+  for (std::size_t i = 0; i < kernel.tensors.size(); ++i) {
+    const TensorInfo& tensor = kernel.tensors[i];
+    if (tensor.optional && !recorder.variant.present.contains(tensor.name)) continue;
+    ir::Memory memory{.name = tensor.name, .type = types.tensors[i], .access = tensor.access};
+    for (const AxisInfo& axis : tensor.axes) {
+      if (!recorder.arguments.contains(axis.extent)) {
+        if (std::ranges::find(kernel.extents, axis.extent, &ExtentInfo::name)->dynamic) {
+          add_argument(recorder, ir::Argument::Kind::Extent, axis.extent, DType::I32);
+        } else {
+          const int length = recorder.variant[axis.extent];
+          const std::int64_t given = recorder.variant.extents.at(axis.extent);
+          if (given < 1 || given != length) ir::misuse(concat(axis.extent, " cannot be ", given), {});
+          recorder.arguments[axis.extent] = constant(DType::I32, length);
+        }
+      }
+      const ValueId extent = recorder.arguments[axis.extent];
+      memory.extents.push_back(
+          axis.plus == 0 ? extent : compute(ScalarOp::Add, DType::I32, {extent, constant(DType::I32, axis.plus)}));
+    }
+    recorder.new_memory(std::move(memory));
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<const ir::Program> trace(const Kernel& kernel, const TypeChoice& types, const Variant& variant,
+                                         const std::function<void()>& body) {
+  Recorder recorder(variant);
+  recorder.program.name = kernel.name;
+  add_arguments(recorder, kernel, types);
+  body();
+  return std::make_shared<const ir::Program>(recorder.finish());
+}
+
+MemoryId tensor_argument(const std::string& name) {
+  const std::vector<ir::Memory>& memories = Recorder::current().program.memories;
+  const auto found = std::ranges::find(memories, name, &ir::Memory::name);
+  return found == memories.end() ? none : static_cast<MemoryId>(found - memories.begin());
+}
+
+ValueId scalar_argument(const std::string& name) { return Recorder::current().arguments.at(name); }
+int option_argument(const std::string& name) { return Recorder::current().variant[name]; }
+ValueId multiprocessors() { return scalar_argument(multiprocessors_key); }
+
+void launch(const Values& grid, int threads, const LaunchHints& hints, const std::function<void(const Values&)>& body,
+            Location where) {
+  Recorder& recorder = Recorder::current();
+  recorder.require_host("another launch", where);
+  for (const ValueId extent : grid) recorder.use(extent, where);
+  if (threads < 32 || threads > 1024 || threads % 32 != 0) {
+    ir::refuse(concat("threads must be a multiple of 32 from 32 to 1024, not ", threads), where);
+  }
+  if (const int cluster = hints.cluster.value_or(1); cluster != 1 && cluster != 2 && cluster != 4) {
+    ir::refuse(concat("a cluster has 1, 2 or 4 blocks, not ", cluster), where);
+  }
+  if (const int blocks = hints.blocks_per_multiprocessor.value_or(1); blocks < 1) {
+    ir::refuse(concat("blocks_per_multiprocessor must be at least 1, not ", blocks), where);
+  }
+  ir::Launch op{.grid = grid,
+                .threads = threads,
+                .persistent = hints.persistent,
+                .cluster = hints.cluster,
+                .blocks_per_multiprocessor = hints.blocks_per_multiprocessor};
+  op.body = recorder.nested([&] {
+    while (op.indices.size() < grid.size()) op.indices.push_back(recorder.new_value(DType::I32));
+    body(op.indices);
+  });
+  recorder.add(std::move(op), where);
+}
+
+void loop(ValueId begin, ValueId end, ValueId step, std::optional<int> stages, const std::function<void(ValueId)>& body,
+          Location where) {
+  Recorder& recorder = Recorder::current();
+  recorder.require_launch("a loop", where);
+  for (const ValueId bound : {begin, end, step}) recorder.use(bound, where);
+  if (recorder.constant_value(step) == 0.0) ir::refuse("a loop's step must not be 0", where);
+  if (const int count = stages.value_or(0); count < 0 || count > 64) {
+    ir::refuse(concat("stages must be from 0 to 64, not ", count), where);
+  }
+  ir::Loop op{.begin = begin, .end = end, .step = step, .stages = stages};
+  op.body = recorder.nested([&] { body(op.index = recorder.new_value(DType::I32)); });
+  recorder.add(std::move(op), where);
+}
+
+void branch(ValueId condition, const std::function<void()>& then, const std::function<void()>& otherwise,
+            Location where) {
+  Recorder& recorder = Recorder::current();
+  recorder.require_launch("tw::when", where);
+  recorder.use(condition, where);
+  recorder.add(ir::If{condition, recorder.nested(then), recorder.nested(otherwise)}, where);
+}
+
+void print(const std::string& label, ValueId value, MemoryId fragment, Location where) {
+  Recorder& recorder = Recorder::current();
+  recorder.require_launch("tw::print", where);
+  if (value != none) recorder.use(value, where);
+  recorder.add(ir::Print{label, value, fragment}, where);
+}
+
+void require(ValueId condition, const std::string& message, Location where) {
+  Recorder& recorder = Recorder::current();
+  const std::optional<double> known = recorder.constant_value(condition);
+  if (known == 0.0) ir::misuse(message, where);
+  if (known) return;
+  recorder.require_host("tw::require on a device value", where);
+  recorder.use(condition, where);
+  recorder.add(ir::Require{condition, message}, where);
+}
+
+void require_each(ValueId count, const std::function<ValueId(ValueId)>& holds, const std::string& message,
+                  Location where) {
+  Recorder& recorder = Recorder::current();
+  recorder.require_host("tw::require_each", where);
+  recorder.use(count, where);
+  ir::RequireEach op{.count = count, .message = message};
+  op.body =
+      recorder.nested([&] { recorder.use(op.condition = holds(op.index = recorder.new_value(DType::I32)), where); });
+  for (const ir::Op& step : op.body) {
+    const auto* read = std::get_if<ir::Read>(&step.what);
+    const ir::Memory* memory = read != nullptr ? &recorder.program.memories[read->memory] : nullptr;
+    const bool reads_input = memory != nullptr && memory->space == ir::Space::Argument && memory->access != Access::Out;
+    if (!reads_input && !std::holds_alternative<ir::Compute>(step.what)) {
+      ir::misuse("tw::require_each takes a condition on scalars and on single elements of inputs", where);
+    }
+  }
+  recorder.add(std::move(op), where);
+}
+
+}  // namespace tw::detail

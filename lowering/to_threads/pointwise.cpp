@@ -1,0 +1,204 @@
+// Arithmetic, maps and reductions.
+#include <llvm/Support/SaveAndRestore.h>
+
+#include <cmath>
+#include <limits>
+
+#include "lowering/to_threads/functions.h"
+#include "lowering/to_threads/role.h"
+
+namespace tw::lowering {
+namespace {
+
+using enum AluOp;
+using detail::Combine;
+
+std::optional<AluOp> plain_op(ScalarOp op) {
+  switch (op) {
+    case ScalarOp::Add: return Add;
+    case ScalarOp::Sub: return Sub;
+    case ScalarOp::Mul: return Mul;
+    case ScalarOp::Div: return Div;
+    case ScalarOp::Rem: return Rem;
+    case ScalarOp::Min: return Min;
+    case ScalarOp::Max: return Max;
+    case ScalarOp::And: return And;
+    case ScalarOp::Or: return Or;
+    case ScalarOp::Xor: return Xor;
+    case ScalarOp::ShiftLeft: return ShiftLeft;
+    case ScalarOp::ShiftRight: return ShiftRight;
+    case ScalarOp::Equal: return Equal;
+    case ScalarOp::NotEqual: return NotEqual;
+    case ScalarOp::Less: return Less;
+    case ScalarOp::LessEqual: return LessEqual;
+    case ScalarOp::Select: return Select;
+    case ScalarOp::Neg: return Neg;
+    case ScalarOp::Abs: return Abs;
+    default: return std::nullopt;
+  }
+}
+
+/// Whether this is a product that only its one user needs, so that the two can be one instruction.
+bool is_lone_product(Value value, Operation* user) {
+  auto op = value.getDefiningOp<tile::ComputeOp>();
+  return op && op.getKind() == ScalarOp::Mul && op.getType().isF32() && value.hasOneUse() &&
+         op->getBlock() == user->getBlock();
+}
+
+Value cast_to(Emitter& e, tile::ComputeOp cast, Value input) {
+  const DType from = dtype_of(cast.getInputs()[0]);
+  const DType to = dtype_of(cast);
+  if (from == DType::I32 || to == DType::I32) return e.alu(Convert, cast.getType(), input);
+  // Packing rounds, so a value that is only stored need not be rounded first.
+  if (to == DType::F32 || llvm::all_of(cast->getUsers(), llvm::IsaPred<tile::YieldOp, tile::WriteOp>)) return input;
+  return element_at(e, registers_of(e, input, to), to, 1);
+}
+
+Value identity_of(Emitter& e, Combine combine, DType type) {
+  const int sign = combine == Combine::Max ? -1 : 1;
+  // Unlike an infinity or +0, these leave a NaN or -0 as it is.
+  if (type == DType::F32) return e.f32(combine == Combine::Sum ? -0.0F : std::numeric_limits<float>::quiet_NaN());
+  return e.i32(combine == Combine::Sum ? 0 : (sign < 0 ? INT32_MIN : INT32_MAX));
+}
+
+/// Folds in a few chains at once where one would leave the thread waiting for its own results.
+Value fold(Emitter& e, AluOp op, ArrayRef<Value> terms, int chains, bool fuse_products) {
+  Values sums(terms.take_front(std::clamp(static_cast<int>(terms.size()) / 4, 1, chains)));
+  for (std::size_t i = sums.size(); i < terms.size(); ++i) {
+    Value& sum = sums[i % sums.size()];
+    auto product = fuse_products ? made_by(terms[i], Mul) : nullptr;
+    sum = product ? e.alu(Fma, {product.getInputs()[0], product.getInputs()[1], sum}) : e.alu(op, {sum, terms[i]});
+  }
+  return sums.size() == 1 ? sums[0] : fold(e, op, sums, 1, false);
+}
+
+}  // namespace
+
+Value Role::compute(tile::ComputeOp op) {
+  const ScalarOp kind = op.getKind();
+  const ValueRange inputs = op.getInputs();
+  const Values in = llvm::map_to_vector(inputs, [&](Value input) { return scalar(input); });
+  if (kind == ScalarOp::Cast) return cast_to(e, op, in[0]);
+  if (kind == ScalarOp::BitWidth) return e.alu(Sub, {e.i32(32), e.alu(CountLeadingZeros, in[0])});
+  if (kind == ScalarOp::Add || kind == ScalarOp::Sub) {
+    for (const int side : {1, 0}) {
+      auto product = is_lone_product(inputs[side], op) ? made_by(in[side], Mul) : nullptr;
+      if (!product) continue;
+      Values terms = {product.getInputs()[0], product.getInputs()[1], in[1 - side]};
+      if (kind == ScalarOp::Sub) terms[2 - side] = e.alu(Neg, terms[2 - side]);
+      return e.alu(Fma, terms);
+    }
+  }
+  if (kind == ScalarOp::Div || kind == ScalarOp::Rem) {
+    if (kernel.facts(inputs[0]).low >= 0 && kernel.facts(inputs[1]).low >= 0) {
+      return e.alu(kind == ScalarOp::Div ? DivUnsigned : RemUnsigned, in);
+    }
+    if (auto divisor = inputs[1].getDefiningOp<tile::ConstantOp>(); divisor && op.getType().isF32()) {
+      // Only a power of two has an exact reciprocal.
+      llvm::APFloat inverse(0.0F);
+      if (llvm::APFloat(static_cast<float>(divisor.getValue().convertToDouble())).getExactInverse(&inverse)) {
+        return e.alu(Mul, {in[0], e.f32(inverse.convertToFloat())});
+      }
+    }
+  }
+  const std::optional<AluOp> plain = plain_op(kind);
+  return plain ? e.alu(*plain, in) : apply_function(e, kind, in[0]);
+}
+
+void Role::lower(tile::MapOp map) {
+  const Distribution layout = layout_of(map);
+  const Point shape = shape_of(map);
+  const DType type = dtype_of(map);
+  Block& body = *map.getBody();
+  std::vector<std::vector<int>> sources;
+  for (const auto [index, input] : llvm::enumerate(map.getInputs())) {
+    auto found = layout_of(input).registers_for(layout, shape, use_of(map, static_cast<int>(index)));
+    if (!found)
+      fail(Error::Kind::Internal, map.getLoc(),
+           concat("input ", index, " of a map in layout '", layout.text(), "' is in layout '", layout_of(input).text(),
+                  "'"));
+    sources.push_back(*std::move(found));
+  }
+
+  const llvm::SaveAndRestore reads(reads_);
+  const llvm::SaveAndRestore writes(writes_);
+  const Position start = layout.thread_part(thread);
+  const Value owner = is_owner(layout);
+  Values elements;
+  for (int index = 0; index < layout.registers(); ++index) {
+    reads_ = inside(layout, shape, index);
+    writes_ = e.both(reads_, owner);
+    for (int axis = 0; axis < 2; ++axis) {
+      if (!body.getArgument(axis).use_empty())
+        registers_[body.getArgument(axis)] = {start[axis] + layout.register_part(index)[axis]};
+    }
+    for (const auto [input, source, argument] :
+         llvm::zip(map.getInputs(), sources, body.getArguments().drop_front(2))) {
+      const Value element = element_at(e, registers_.at(input), dtype_of(input), source[index]);
+      registers_[argument] = {element};
+    }
+    lower(body);
+    elements.push_back(scalar(body.getTerminator()->getOperand(0)));
+  }
+  e.location = map.getLoc();
+  registers_[map] = registers_of(e, elements, type);
+}
+
+void Role::lower(tile::ReduceOp reduce) {
+  const Value source = reduce.getSource();
+  const Distribution layout = layout_of(source);
+  const int axis = reduce.getAxis();
+  const Combine combine = reduce.getKind();
+  const AluOp op = combine == Combine::Sum ? Add : (combine == Combine::Max ? Max : Min);
+  const Value identity = identity_of(e, combine, dtype_of(source));
+
+  // Rising coordinates on the other axis are also the order of the result's registers.
+  std::map<int, Values> terms;
+  for (const auto [position, element] : llvm::enumerate(registers(source))) {
+    const int index = static_cast<int>(position);
+    const Value counts = inside(layout, shape_of(source), index, {axis == 0, axis == 1});
+    terms[layout.register_part(index)[1 - axis]].push_back(e.alu(Select, {counts, element, identity}));
+  }
+  auto map = source.getDefiningOp<tile::MapOp>();
+  Operation* yield = map ? map.getBody()->getTerminator() : nullptr;
+  const bool fuse = op == Add && map && source.hasOneUse() && is_lone_product(yield->getOperand(0), yield);
+  Values results;
+  for (const auto& [coordinate, group] : terms)
+    results.push_back(fold(e, op, group, std::max(1, 4 / static_cast<int>(terms.size())), fuse));
+
+  for (const auto& digit : layout.digits()) {
+    if (digit.axis != axis || digit.stride == 0) continue;
+    for (int distance = digit.stride; distance < digit.stride * digit.size; distance *= 2) {
+      if (distance >= warp_size) break;
+      for (Value& result : results) {
+        result = e.alu(op, {result, e.make<thread::ShuffleOp>(result.getType(), code::ShuffleMode::Butterfly, result,
+                                                              e.i32(distance))});
+      }
+    }
+  }
+  registers_[reduce] = results;
+}
+
+void Role::lower(tile::PrintOp print) {
+  const Value value = print.getValue();
+  const char* const conversion = dtype_of(value) == DType::I32 ? " = %d\n" : " = %g\n";
+  std::string label;
+  for (const char letter : print.getLabel()) label.append(letter == '%' ? 2 : 1, letter);
+  if (!is_fragment(value)) {
+    e.make<thread::PrintOp>(writes_, scalar(value), label + conversion);
+    return;
+  }
+  const Distribution layout = layout_of(value);
+  for (const auto [position, element] : llvm::enumerate(registers(value))) {
+    const int index = static_cast<int>(position);
+    Values shown;
+    for (int axis = 0; axis < rank_of(value); ++axis) {
+      shown.push_back(layout.thread_part(thread)[axis] + layout.register_part(index)[axis]);
+    }
+    shown.push_back(element);
+    e.make<thread::PrintOp>(e.both(inside(layout, shape_of(value), index), is_owner(layout)), shown,
+                            label + (rank_of(value) == 1 ? "[%d]" : "[%d, %d]") + conversion);
+  }
+}
+
+}  // namespace tw::lowering

@@ -1,0 +1,89 @@
+#include "runtime/devices/gpu/cubin.h"
+
+#include <unistd.h>
+
+#include <sstream>
+#include <vector>
+
+#include "runtime/devices/gpu/gpu.h"
+#include "runtime/devices/gpu/jit_log.h"
+#include "runtime/devices/gpu/stream.h"
+#include "runtime/jit/cache.h"
+#include "runtime/support/digest.h"
+#include "runtime/support/errors.h"
+#include "runtime/support/files.h"
+#include "runtime/support/process.h"
+#include "tilewright/device.h"
+
+namespace tw::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+Assembled run_ptxas(const fs::path& ptxas, const std::string& ptx, const std::string& gpu_name) {
+  const TemporaryDirectory directory;
+  const fs::path input = directory.path() / "kernel.ptx";
+  const fs::path output = directory.path() / "kernel.cubin";
+  write_file(input, ptx);
+  const Finished finished = run_process({ptxas, "-v", "--gpu-name", gpu_name, input, "-o", output});
+  if (finished.status != 0) failure(ptxas.string(), " failed:\n", finished.output, finished.errors);
+  return {.cubin = read_file(output), .log = finished.output + finished.errors};
+}
+
+Assembled run_driver_compiler(std::string ptx, const driver::Gpu& gpu) {
+  constexpr int ptx_input = 1;  // CU_JIT_INPUT_PTX
+  const driver::Api& cuda = driver::api();
+  const driver::ContextScope scope(gpu);
+  driver::JitLog log;
+  driver::Handle state = nullptr;
+  driver::require(cuda.link_create(log.option_count, log.options(), log.values(), &state), "starting its compiler");
+  const driver::Owned owned(state, cuda.link_destroy);
+  void* cubin = nullptr;
+  std::size_t bytes = 0;
+  driver::Result result = cuda.link_add(state, ptx_input, ptx.data(), ptx.size() + 1, "kernel", 0, nullptr, nullptr);
+  if (result == 0) result = cuda.link_complete(state, &cubin, &bytes);
+  if (result != 0) driver::throw_failure(result, "assembling PTX" + log.remark());
+  return {.cubin = std::string(static_cast<const char*>(cubin), bytes)};
+}
+
+}  // namespace
+
+std::optional<fs::path> find_ptxas() {
+  if (fs::path named = environment("TILEWRIGHT_PTXAS"); !named.empty()) return named;
+  const std::string home = environment("CUDA_HOME");
+  std::istringstream directories(environment("PATH") + ":" + (home.empty() ? "" : home + "/bin") +
+                                 ":/usr/local/cuda/bin");
+  for (std::string directory; std::getline(directories, directory, ':');) {
+    fs::path path = fs::path(directory) / "ptxas";
+    if (!directory.empty() && access(path.c_str(), X_OK) == 0) return path;
+  }
+  return std::nullopt;
+}
+
+Assembled assemble(const std::string& ptx, Arch arch) {
+  if (const auto ptxas = find_ptxas()) return run_ptxas(*ptxas, ptx, std::string(name_of(arch)));
+  if (gpu_count() > 0 && driver::Gpu::open(0).capability == (arch == Arch::sm_90a ? 90 : 80)) {
+    return run_driver_compiler(ptx, driver::Gpu::open(0));
+  }
+  failure("a cubin needs ptxas or an ", name_of(arch),
+          " GPU, and there is neither: put ptxas on PATH, or name it in TILEWRIGHT_PTXAS");
+}
+
+std::optional<std::string> cubin_for_gpu(const std::string& ptx, int capability) {
+  const auto ptxas = find_ptxas();
+  if (!ptxas) return std::nullopt;
+  const std::string gpu_name = concat("sm_", capability, capability == 90 ? "a" : "");
+  std::error_code ignored;
+  const std::string key = digest(concat("cubin ", gpu_name, " ", *ptxas, " ", fs::file_size(*ptxas, ignored), " ",
+                                        fs::last_write_time(*ptxas, ignored).time_since_epoch().count(), "\n", ptx));
+  if (auto cached = find_cached(key)) return cached;
+  try {
+    std::string cubin = run_ptxas(*ptxas, ptx, gpu_name).cubin;
+    store_cached(key, cubin);
+    return cubin;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace tw::runtime

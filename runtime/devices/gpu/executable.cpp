@@ -1,0 +1,163 @@
+// A module on a GPU, and the path of every launch, which allocates nothing once it is warm.
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "dsl/base/text.h"
+#include "runtime/devices/device.h"
+#include "runtime/devices/gpu/cubin.h"
+#include "runtime/devices/gpu/jit_log.h"
+#include "runtime/support/files.h"
+
+namespace tw::runtime {
+namespace {
+
+using driver::api;
+using driver::Handle;
+using driver::require;
+
+constexpr int max_threads_attribute = 0;       // CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
+constexpr int max_shared_bytes_attribute = 8;  // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+constexpr int programmatic_serialization = 6;  // CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+constexpr int promote_128_bytes = 2;           // CU_TENSOR_MAP_L2_PROMOTION_L2_128B
+constexpr int largest_rank = 5;
+
+struct alignas(128) EncodedMap {  // CUtensorMap
+  std::array<std::byte, 128> bytes;
+};
+
+int map_element_type(DType type) {  // CUtensorMapDataType
+  switch (type) {
+    case DType::Bool: return 0;
+    case DType::I32: return 3;
+    case DType::I64: return 5;
+    case DType::F16: return 6;
+    case DType::BF16: return 9;
+    case DType::F32: break;
+  }
+  return 7;
+}
+
+void encode(const plan::TensorMap& map, const plan::Tensor& tensor, const BoundTensor& bound, EncodedMap& encoded) {
+  if (std::ranges::count(bound.shape, 0) > 0) {
+    encoded = {};
+    return;
+  }
+  const std::size_t rank = bound.shape.size();
+  std::array<std::uint64_t, largest_rank> extents{};
+  std::array<std::uint64_t, largest_rank> strides{};
+  std::array<std::uint32_t, largest_rank> box{};
+  constexpr std::array<std::uint32_t, largest_rank> steps = {1, 1, 1, 1, 1};
+  for (std::size_t i = 0; i < rank; ++i) {
+    extents[i] = bound.shape[rank - 1 - i];
+    box[i] = map.box[i];
+    if (i > 0) strides[i - 1] = bound.strides[rank - 1 - i] * size_of(tensor.type);
+  }
+  const int swizzle = std::bit_width(static_cast<unsigned>(map.swizzle_bytes / 32));  // CUtensorMapSwizzle
+  const driver::Result result = api().encode_tensor_map(
+      &encoded, map_element_type(tensor.type), rank, reinterpret_cast<void*>(bound.address), extents.data(),
+      strides.data(), box.data(), steps.data(), 0, swizzle, promote_128_bytes, 0);
+  if (result != 0) driver::throw_failure(result, "making a tensor map of " + tensor.name);
+}
+
+Handle load_module(const driver::Gpu& gpu, const std::string& ptx) {
+  // Only NVIDIA's own driver can be expected to read machine code.
+  const bool takes_cubins = environment("TILEWRIGHT_CUDA_DRIVER").empty();
+  const auto cubin = takes_cubins && !ptx.starts_with("\177ELF") ? cubin_for_gpu(ptx, gpu.capability) : std::nullopt;
+  const driver::ContextScope scope(gpu);
+  Handle module = nullptr;
+  // A driver that is older than ptxas refuses its cubins.
+  if (cubin && api().module_load(&module, cubin->data(), 0, nullptr, nullptr) == 0) return module;
+  driver::JitLog log;
+  const driver::Result result = api().module_load(&module, ptx.c_str(), log.option_count, log.options(), log.values());
+  if (result != 0) driver::throw_failure(result, "loading PTX" + log.remark());
+  return module;
+}
+
+Handle load_function(Handle module, const plan::Launch& launch) {
+  Handle function = nullptr;
+  require(api().module_function(&function, module, launch.entry.c_str()), "finding a kernel in its module");
+  require(api().function_set_attribute(function, max_shared_bytes_attribute, launch.shared_bytes),
+          "reserving shared memory");
+  int most_threads = 0;
+  if (api().function_attribute(&most_threads, max_threads_attribute, function) == 0 && most_threads < launch.threads) {
+    throw Error(Error::Kind::Refused, concat(launch.entry, " has ", launch.threads,
+                                             " threads, but its registers leave room for ", most_threads));
+  }
+  return function;
+}
+
+struct Unload {
+  const driver::Gpu* gpu;
+  void operator()(Handle module) const {
+    const driver::ContextScope scope(*gpu);
+    api().module_unload(module);
+  }
+};
+
+class GpuExecutable final : public Executable {
+ public:
+  GpuExecutable(const driver::Gpu& gpu, Compiled compiled)
+      : gpu_(&gpu), plan_(std::move(compiled.plan)), module_(load_module(gpu, compiled.ptx), Unload{&gpu}) {
+    const driver::ContextScope scope(gpu);
+    for (const plan::Launch& launch : plan_.launches) functions_.push_back(load_function(module_.get(), launch));
+  }
+
+  [[nodiscard]] const plan::Plan& plan() const override { return plan_; }
+
+  sim::Statistics launch(const BoundPlan& bound, void* stream) const override {
+    const driver::ContextScope scope(*gpu_, stream);
+    for (std::size_t i = 0; i < functions_.size(); ++i) {
+      if (bound.launches[i].blocks > 0) launch_one(i, bound, stream);
+    }
+    return {};
+  }
+
+ private:
+  void launch_one(std::size_t index, const BoundPlan& bound, Handle stream) const {
+    struct Scratch {
+      std::vector<EncodedMap> maps;
+      std::vector<void*> arguments;
+    };
+    thread_local Scratch scratch;
+    auto& [maps, arguments] = scratch;
+    const plan::Launch& launch = plan_.launches[index];
+    maps.resize(launch.tensor_maps.size());
+    for (std::size_t i = 0; i < maps.size(); ++i) {
+      const plan::TensorMap& map = launch.tensor_maps[i];
+      encode(map, plan_.tensors[map.tensor], bound.tensors[map.tensor], maps[i]);
+    }
+    // The driver reads as many bytes as each parameter has, and the host is little-endian.
+    auto* bits = const_cast<std::uint64_t*>(bound.launches[index].parameters.data());
+    arguments.resize(launch.parameters.size());
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const plan::Parameter& parameter = launch.parameters[i];
+      const bool is_map = parameter.kind == plan::Parameter::Kind::TensorMap;
+      arguments[i] = is_map ? static_cast<void*>(&maps[parameter.index]) : &bits[i];
+    }
+
+    driver::LaunchAttribute overlap{.id = programmatic_serialization};
+    overlap.value.flag = 1;
+    const driver::LaunchConfig config{.grid_x = static_cast<unsigned>(bound.launches[index].blocks),
+                                      .block_x = static_cast<unsigned>(launch.threads),
+                                      .shared_bytes = static_cast<unsigned>(launch.shared_bytes),
+                                      .stream = stream,
+                                      .attributes = &overlap,
+                                      .attribute_count = launch.overlaps_previous ? 1U : 0U};
+    const driver::Result result = api().launch(&config, functions_[index], arguments.data(), nullptr);
+    if (result != 0) driver::throw_failure(result, "launching " + launch.entry);
+  }
+
+  const driver::Gpu* gpu_;
+  plan::Plan plan_;
+  std::unique_ptr<void, Unload> module_;
+  std::vector<Handle> functions_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> load_on_gpu(const driver::Gpu& gpu, Compiled compiled) {
+  return std::make_unique<GpuExecutable>(gpu, std::move(compiled));
+}
+
+}  // namespace tw::runtime

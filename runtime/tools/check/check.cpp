@@ -1,0 +1,146 @@
+#include "tilewright/check.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "runtime/call/describe.h"
+#include "runtime/support/errors.h"
+#include "runtime/support/parallel.h"
+#include "runtime/tools/check/judge.h"
+#include "runtime/tuned/configure.h"
+
+namespace tw {
+namespace {
+
+using namespace runtime;
+using Status = CheckResult::Status;
+
+std::vector<Candidate> matching_candidates(const Kernel& kernel, const Resolved& resolved, const Target& target) {
+  std::vector<Candidate> candidates = kernel.space(resolved.problem.variant, target);
+  std::set<Settings> seen;
+  std::erase_if(candidates, [&](const Candidate& candidate) {
+    return !std::ranges::includes(candidate.settings, resolved.settings) ||
+           (candidate.refusal.empty() && !seen.insert(candidate.settings).second);
+  });
+  if (candidates.empty()) {
+    bad_input("no configuration in the space of ", kernel.name, " has ", describe(resolved.settings));
+  }
+  return candidates;
+}
+
+/// The candidates that break no constraint, in an order that is the same with every standard library.
+std::vector<std::size_t> shuffled(const std::vector<Candidate>& candidates, std::uint64_t seed) {
+  std::vector<std::size_t> order;
+  std::mt19937_64 random(seed);
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    if (!candidates[i].refusal.empty()) continue;
+    order.push_back(i);
+    std::swap(order.back(), order[random() % order.size()]);
+  }
+  return order;
+}
+
+class Checker {
+ public:
+  Checker(const Kernel& kernel, const CheckOptions& options)
+      : kernel_(&kernel),
+        options_(&options),
+        resolved_(resolve(kernel, options.request)),
+        device_(open_device(options.device, options.stress ? Timing::Stressed : Timing::Natural)),
+        target_(device_->info().target),
+        judge_(*device_, kernel, resolved_.problem, options.seed, options.stress ? Judge::stressed_runs : 2) {}
+
+  CheckReport run() {
+    if (options_->all || options_->sample > 0) {
+      check_space();
+    } else {
+      check_one();
+    }
+    const DeviceInfo& info = device_->info();
+    CheckReport report{resolved_.problem, info.kind == DeviceKind::Sim ? "sim" : info.gpu_model, target_};
+    for (auto& [place, result] : results_) report.results.push_back(std::move(result));
+    return report;
+  }
+
+ private:
+  void check_one() {
+    CheckResult result;
+    Settings settings = configure(*kernel_, resolved_, device_->info(), [&](const ir::Program& program) {
+      result = judge_.verdict(program, *device_->load(program));
+    });
+    result.settings = std::move(settings);
+    record(0, std::move(result));
+  }
+
+  void check_space() {
+    require_valid_variant();
+    const std::vector<Candidate> candidates = matching_candidates(*kernel_, resolved_, target_);
+    std::vector<std::size_t> order(candidates.size());
+    std::iota(order.begin(), order.end(), 0);
+    // With nothing to sample from, the reasons are all that there is to report.
+    const bool any_allowed = std::ranges::count(candidates, "", &Candidate::refusal) > 0;
+    if (options_->sample > 0 && any_allowed) order = shuffled(candidates, options_->seed);
+
+    // A refused configuration does not count toward a sample, so each round makes up for the last one's.
+    const std::size_t wanted = options_->sample > 0 ? options_->sample : order.size();
+    for (std::size_t done = 0; done < order.size() && judged_ < wanted;) {
+      const std::size_t round = std::min(wanted - judged_, order.size() - done);
+      parallel_for(static_cast<std::int64_t>(round), [&](std::int64_t i) {
+        const std::size_t place = order[done + i];
+        if (judge_.device_is_lost()) return;
+        CheckResult result = try_candidate(candidates[place]);
+        result.settings = candidates[place].settings;
+        record(place, std::move(result));
+      });
+      done += round;
+    }
+  }
+
+  /// Extents outside the kernel's contract are one error, not a failure of every configuration.
+  void require_valid_variant() const {
+    configure(*kernel_, resolved_.problem.variant, target_, {}, {}, [](const ir::Program&) {});
+  }
+
+  CheckResult try_candidate(const Candidate& candidate) {
+    if (!candidate.refusal.empty()) return {.status = Status::Refused, .message = candidate.refusal};
+    std::shared_ptr<const ir::Program> program;
+    std::unique_ptr<Executable> executable;
+    try {
+      program = kernel_->trace(resolved_.problem.variant, candidate.settings, target_);
+      executable = device_->load(*program);
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::Refused) return {.status = Status::Refused, .message = error.what()};
+      return {.status = Status::Failed, .message = judge_.device_is_lost() ? Judge::lost_message : error.what()};
+    }
+    return judge_.verdict(*program, *executable);
+  }
+
+  void record(std::size_t place, CheckResult result) {
+    const std::scoped_lock lock(mutex_);
+    if (result.status != Status::Refused) ++judged_;
+    if (options_->on_result) options_->on_result(result);
+    results_[place] = std::move(result);
+  }
+
+  const Kernel* kernel_;
+  const CheckOptions* options_;
+  Resolved resolved_;
+  std::unique_ptr<Device> device_;
+  Target target_;
+  Judge judge_;
+  std::mutex mutex_;
+  std::map<std::size_t, CheckResult> results_;  ///< By place in the space.
+  std::size_t judged_ = 0;
+};
+
+}  // namespace
+
+int CheckReport::count(Status status) const {
+  return static_cast<int>(std::ranges::count(results, status, &CheckResult::status));
+}
+
+bool CheckReport::passed() const { return count(Status::Passed) > 0 && count(Status::Failed) == 0; }
+
+CheckReport check(const Kernel& kernel, const CheckOptions& options) { return Checker(kernel, options).run(); }
+
+}  // namespace tw

@@ -1,0 +1,45 @@
+// One kernel's share of an export: its variants, and the program that serves each bucket of each.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/jit/compile.h"
+#include "runtime/tuned/tuned.h"
+#include "tilewright/export.h"
+
+namespace tw::exporting {
+
+struct Program {
+  Arch arch = Arch::sm_90a;
+  runtime::Compiled compiled;
+  std::string cubin;  ///< May be empty.
+  std::string stem;   ///< Its files' name. It holds a digest, so a manifest never meets another export's code.
+};
+
+struct Bucket {
+  runtime::TunedBucket tuned;
+  int program = 0;
+};
+
+struct BundledVariant {
+  Variant variant;
+  std::vector<double> scalars;  ///< The defaults, in the kernel's order.
+  Settings stated;              ///< The parameters that replace the tuned choice.
+  std::vector<Bucket> buckets;  ///< At least one for each architecture.
+};
+
+struct Bundle {
+  Kernel kernel;
+  std::string identifier;  ///< Its name in files, C and CMake.
+  std::vector<BundledVariant> variants;
+  std::vector<Program> programs;
+};
+
+/// Compiles the tuned configurations of every variant that the jobs ask for. Throws `Error`.
+std::vector<Bundle> make_bundles(const std::vector<ExportJob>& jobs, ExportOptions options);
+
+/// "dtype=bf16 N=512 K=256"
+std::string describe(const Kernel& kernel, const Variant& variant);
+
+}  // namespace tw::exporting

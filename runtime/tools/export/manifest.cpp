@@ -1,0 +1,197 @@
+#include "runtime/tools/export/manifest.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "lowering/compile.h"
+#include "runtime/call/signature.h"
+#include "runtime/jit/plan_json.h"
+#include "runtime/support/directory_lock.h"
+#include "runtime/support/errors.h"
+#include "runtime/support/files.h"
+
+namespace tw::exporting {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+using runtime::bad_input;
+
+constexpr const char* format_name = "tilewright-export";
+constexpr int format_version = 1;
+constexpr std::array accesses = {"in", "out", "in_out"};
+
+Json list_of(const auto& items, const auto& convert) {
+  Json json = Json::array();
+  for (const auto& item : items) json.push_back(convert(item));
+  return json;
+}
+
+Json tensor_json(const TensorInfo& tensor) {
+  return {
+      {"name", tensor.name},
+      {"access", accesses.at(static_cast<std::size_t>(tensor.access))},
+      {"optional", tensor.optional},
+      {"with", tensor.with},
+      {"axes", list_of(tensor.axes, [](const AxisInfo& a) { return Json{{"extent", a.extent}, {"plus", a.plus}}; })}};
+}
+
+Json types_json(const TypeChoice& types) {
+  return {{"dtype", name_of(types.dtype)},
+          {"weight_dtype", name_of(types.weight_dtype)},
+          {"tensors", list_of(types.tensors, [](DType type) { return name_of(type); })}};
+}
+
+Json variant_json(const Kernel& kernel, const BundledVariant& one) {
+  const auto bucket_json = [&](const Bucket& bucket) {
+    Json extents = Json::object();
+    for (std::size_t i = 0; i < kernel.extents.size(); ++i) {
+      if (kernel.extents[i].dynamic) extents[kernel.extents[i].name] = bucket.tuned.extents[i];
+    }
+    return Json{{"extents", extents}, {"settings", bucket.tuned.settings}, {"program", bucket.program}};
+  };
+  Json scalars = Json::object();
+  for (std::size_t i = 0; i < one.scalars.size(); ++i) {  // JSON has no infinity.
+    const double largest = std::numeric_limits<double>::max();
+    scalars[kernel.scalars[i].name] = std::clamp(one.scalars[i], -largest, largest);
+  }
+  return {{"dtype", name_of(one.variant.dtype)},
+          {"weight_dtype", name_of(one.variant.weight_dtype)},
+          {"extents", one.variant.extents},
+          {"present", one.variant.present},
+          {"scalars", scalars},
+          {"buckets", list_of(one.buckets, bucket_json)}};
+}
+
+Json program_json(const Program& program) {
+  return {{"arch", name_of(program.arch)},
+          {"ptx", program.stem + ".ptx"},
+          {"cubin", program.cubin.empty() ? Json() : Json(program.stem + ".cubin")},
+          {"plan", runtime::plan_to_json(program.compiled.plan)}};
+}
+
+Json bundle_json(const Bundle& bundle) {
+  const Kernel& kernel = bundle.kernel;
+  const auto extent_json = [](const ExtentInfo& e) { return Json{{"name", e.name}, {"dynamic", e.dynamic}}; };
+  const auto scalar_json = [](const ScalarInfo& s) { return Json{{"name", s.name}, {"type", name_of(s.dtype)}}; };
+  return {{"name", kernel.name},
+          {"identifier", bundle.identifier},
+          {"summary", kernel.summary},
+          {"extents", list_of(kernel.extents, extent_json)},
+          {"tensors", list_of(kernel.tensors, tensor_json)},
+          {"scalars", list_of(kernel.scalars, scalar_json)},
+          {"types", list_of(kernel.types, types_json)},
+          {"variants", list_of(bundle.variants, [&](const auto& one) { return variant_json(kernel, one); })},
+          {"programs", list_of(bundle.programs, program_json)}};
+}
+
+auto parsed(const Json& json, const auto& parse) {
+  const auto value = parse(json.get<std::string>());
+  if (!value) bad_input(json.dump(), " is no type or architecture");
+  return *value;
+}
+
+std::string file_name(const Json& json) {
+  const fs::path name = json.get<std::string>();
+  if (name != name.filename() || name == "." || name == "..") bad_input(json.dump(), " is not a plain file name");
+  return name;
+}
+
+TensorInfo read_tensor(const Kernel& kernel, const Json& json) {
+  const auto access = std::ranges::find(accesses, json.at("access").get<std::string>());
+  TensorInfo tensor{
+      json.at("name"), static_cast<Access>(access - accesses.begin()), json.at("optional"), {}, json.at("with")};
+  for (const Json& axis : json.at("axes")) tensor.axes.push_back({axis.at("extent"), axis.at("plus")});
+  const auto declared = [&](const AxisInfo& axis) { return runtime::index_of(kernel.extents, axis.extent) >= 0; };
+  if (access == accesses.end() || tensor.axes.empty() || !std::ranges::all_of(tensor.axes, declared)) {
+    bad_input("tensor ", tensor.name, " has an unknown access or extent");
+  }
+  return tensor;
+}
+
+Kernel read_kernel(const Json& json) {
+  Kernel kernel{.name = json.at("name"), .summary = json.at("summary")};
+  for (const Json& extent : json.at("extents")) kernel.extents.push_back({extent.at("name"), extent.at("dynamic")});
+  for (const Json& tensor : json.at("tensors")) kernel.tensors.push_back(read_tensor(kernel, tensor));
+  for (const Json& one : json.at("scalars"))
+    kernel.scalars.push_back({one.at("name"), parsed(one.at("type"), parse_dtype)});
+  for (const Json& one : json.at("types")) {
+    TypeChoice types{parsed(one.at("dtype"), parse_dtype), parsed(one.at("weight_dtype"), parse_dtype)};
+    for (std::size_t i = 0; i < kernel.tensors.size(); ++i)
+      types.tensors.push_back(parsed(one.at("tensors").at(i), parse_dtype));
+    kernel.types.push_back(types);
+  }
+  return kernel;
+}
+
+BundledVariant read_variant(const Bundle& bundle, const Json& json) {
+  BundledVariant one{{parsed(json.at("dtype"), parse_dtype), parsed(json.at("weight_dtype"), parse_dtype)}};
+  one.variant.present = json.at("present").get<std::set<std::string>>();
+  for (const ExtentInfo& extent : bundle.kernel.extents) {
+    if (!extent.dynamic) one.variant.extents[extent.name] = json.at("extents").at(extent.name);
+  }
+  for (const ScalarInfo& scalar : bundle.kernel.scalars) one.scalars.push_back(json.at("scalars").at(scalar.name));
+  for (const Json& item : json.at("buckets")) {
+    Bucket bucket{{.settings = item.at("settings")}, item.at("program")};
+    if (bucket.program < 0 || bucket.program >= std::ssize(bundle.programs))
+      bad_input("there is no program ", bucket.program);
+    for (const ExtentInfo& extent : bundle.kernel.extents) {
+      bucket.tuned.extents.push_back(extent.dynamic ? item.at("extents").at(extent.name).get<std::int64_t>() : 0);
+    }
+    one.buckets.push_back(bucket);
+  }
+  return one;
+}
+
+Bundle read_bundle(const fs::path& directory, const Json& json) {
+  Bundle bundle{read_kernel(json), json.at("identifier")};
+  const auto contents = [&](const Json& name) { return runtime::read_file(directory / file_name(name)); };
+  for (const Json& program : json.at("programs")) {
+    bundle.programs.push_back({parsed(program.at("arch"), parse_arch),
+                               {runtime::plan_from_json(program.at("plan")), contents(program.at("ptx"))},
+                               program.at("cubin").is_null() ? "" : contents(program.at("cubin"))});
+  }
+  for (const Json& variant : json.at("variants")) bundle.variants.push_back(read_variant(bundle, variant));
+  if (bundle.variants.empty() || bundle.kernel.types.empty()) bad_input(bundle.kernel.name, " has no variant");
+  return bundle;
+}
+
+/// Converts each item of one of the manifest's lists.
+template <class Item> std::vector<Item> read_list(const fs::path& directory, const char* key, const auto& convert) {
+  const std::string text = runtime::read_file(directory / manifest_name);
+  try {
+    const Json json = Json::parse(text);
+    if (!json.is_object() || json.value("format", "") != format_name) bad_input("it is not an export's manifest");
+    if (const int version = json.at("version"); version > format_version) {
+      bad_input("it has format ", version, ", from a newer Tilewright; this one reads format ", format_version);
+    }
+    std::vector<Item> items;
+    for (const Json& item : json.at(key)) items.push_back(convert(item));
+    return items;
+  } catch (const std::exception& error) {
+    bad_input("cannot use ", (directory / manifest_name).string(), ": ", error.what());
+  }
+}
+
+}  // namespace
+
+std::string write_manifest(const std::vector<Bundle>& bundles, const std::vector<std::string>& files) {
+  const Json json{{"format", format_name},
+                  {"version", format_version},
+                  {"compiler", lowering::compiler_version()},
+                  {"files", files},
+                  {"kernels", list_of(bundles, bundle_json)}};
+  return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::vector<Bundle> read_bundles(const fs::path& directory) {
+  // An export must not remove the code between the reading of the manifest and its own.
+  const runtime::DirectoryLock lock(directory.empty() ? "." : directory, runtime::DirectoryLock::Mode::Read);
+  return read_list<Bundle>(directory, "kernels", [&](const Json& json) { return read_bundle(directory, json); });
+}
+
+std::vector<std::string> read_file_names(const fs::path& directory) {
+  return read_list<std::string>(directory, "files", file_name);
+}
+
+}  // namespace tw::exporting

@@ -1,0 +1,60 @@
+#include "runtime/tools/tune/builds.h"
+
+#include <algorithm>
+
+#include "runtime/devices/gpu/cubin.h"
+#include "runtime/devices/gpu/ptxas_log.h"
+#include "runtime/jit/plan_json.h"
+#include "runtime/support/digest.h"
+#include "runtime/tuned/records.h"
+#include "tilewright/error.h"
+
+namespace tw::tuning {
+
+std::string digest_of(const runtime::Compiled& compiled) {
+  return runtime::digest(compiled.ptx + runtime::plan_to_text(compiled.plan));
+}
+
+const MachineCode& Code::machine_code() const {
+  std::call_once(assembled_, [&] {
+    try {
+      auto [cubin, log] = runtime::assemble(compiled_.ptx, arch_);
+      machine_code_.cubin = std::move(cubin);
+      for (const auto& [entry, usage] : runtime::read_ptxas_log(log)) {
+        machine_code_.registers = std::max(machine_code_.registers, usage.registers.value_or(0));
+        machine_code_.local_bytes = std::max(machine_code_.local_bytes, usage.stack_bytes);
+      }
+    } catch (const Error&) {
+      machine_code_ = {};  // If the PTX is at fault, the driver says so when it loads it.
+    }
+  });
+  return machine_code_;
+}
+
+const Build& Builds::operator[](const Settings& settings) {
+  std::unique_lock lock(mutex_);
+  Entry& entry = entries_[settings];
+  lock.unlock();
+  std::call_once(entry.built, [&] { entry.build = build(settings); });
+  return entry.build;
+}
+
+Build Builds::build(const Settings& settings) {
+  Build result;
+  try {
+    const auto program = kernel_.trace(variant_, settings, target_);
+    result.content = content_of(*program);
+    runtime::Compiled compiled = runtime::compile(*program, target_);
+    const std::string identity = digest_of(compiled);
+    const std::scoped_lock lock(mutex_);
+    result.code = &codes_.try_emplace(identity, std::move(compiled), target_.arch).first->second;
+  } catch (const std::exception& exception) {
+    const auto* error = dynamic_cast<const Error*>(&exception);
+    const bool refused = error != nullptr && error->kind() <= Error::Kind::Refused;
+    result.failure = refused ? Outcome::Refused : Outcome::Failed;
+    result.reason = exception.what();
+  }
+  return result;
+}
+
+}  // namespace tw::tuning

@@ -1,4 +1,0 @@
-// The program `tilewright-worker`, which the tuner starts.
-#include "runtime/tune/worker/protocol.h"
-
-int main() { return tw::tuning::serve_tuner(); }
