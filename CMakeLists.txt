@@ -18,7 +18,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -ffunction-sections)
+# A switch that misses an op or a type must not compile.
+add_compile_options(-Wall -Wextra -Werror=switch -Wno-missing-field-initializers -Wno-sign-compare -ffunction-sections)
 
 include(third_party/dependencies.cmake)
 
@@ -44,6 +45,12 @@ function(tilewright_add_part name)
   target_link_libraries(${name} PRIVATE Boost::headers)
   target_compile_options(${name} PRIVATE -fno-semantic-interposition)
   target_link_libraries(tilewright PRIVATE $<BUILD_INTERFACE:${name}>)
+endfunction()
+
+function(tilewright_precompile target header)
+  target_precompile_headers(${target} PRIVATE ${header})
+  # Without its time in it, ccache can tell that a header is unchanged.
+  target_compile_options(${target} PRIVATE "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 endfunction()
 
 include(runtime/sdk/TilewrightFunctions.cmake)

@@ -18,10 +18,9 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp analysis/*.cpp dialect/*.cpp import/*.
 tilewright_add_part(tilewright_lowering ${sources} ${generated})
 target_include_directories(tilewright_lowering SYSTEM PRIVATE ${generated_root})
 target_link_libraries(tilewright_lowering PRIVATE tilewright_mlir)
-target_precompile_headers(tilewright_lowering PRIVATE dialect/dialects.h)
+tilewright_precompile(tilewright_lowering dialect/dialects.h)
 # They run for a millisecond or two, so higher optimisation would cost more build time than it could ever save.
-target_compile_options(tilewright_lowering PRIVATE -O1
-                       "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+target_compile_options(tilewright_lowering PRIVATE -O1)
 
 # libstdc++ 12's stable_sort calls a function that it deprecates itself.
 set_source_files_properties(passes/allocate_shared.cpp passes/infer_layouts.cpp PROPERTIES COMPILE_OPTIONS

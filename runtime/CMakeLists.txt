@@ -1,17 +1,24 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/runtime/(python/|tools/tune/worker/main)")
+# The commands and tools spend their time in the layers below, and compile in half the time unoptimised.
+set(tools ${sources})
+set(tool_pattern "/runtime/(cli/|tools/(explain|export)/|jit/plan_json)")
+list(FILTER tools INCLUDE REGEX ${tool_pattern})
+list(FILTER sources EXCLUDE REGEX ${tool_pattern})
 tilewright_add_part(tilewright_runtime ${sources})
-target_link_libraries(tilewright_runtime PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11 SQLite::SQLite3
-                                                 Threads::Threads ${CMAKE_DL_LIBS})
-
-# The argument parser runs once, and compiles in half the time unoptimised.
-set_source_files_properties(cli/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+tilewright_add_part(tilewright_tools ${tools})
+target_compile_options(tilewright_tools PRIVATE -O0)
+foreach(part tilewright_runtime tilewright_tools)
+  target_link_libraries(${part} PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11 SQLite::SQLite3 Threads::Threads
+                                        ${CMAKE_DL_LIBS})
+  tilewright_precompile(${part} support/standard.h)
+endforeach()
 
 foreach(pattern IN ITEMS header.h source.c load.c launch.c)
-  tilewright_embed(tilewright_runtime tools/export/templates/${pattern}.in ${pattern}.inc)
+  tilewright_embed(tilewright_tools tools/export/templates/${pattern}.in ${pattern}.inc)
 endforeach()
 foreach(part IN ITEMS page.html page.css dom.js code.js layouts.js charts.js page.js)
-  tilewright_embed(tilewright_runtime tools/explain/page/${part} ${part}.inc)
+  tilewright_embed(tilewright_tools tools/explain/page/${part} ${part}.inc)
 endforeach()
 
 # The tuner looks for its worker beside the library.

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <utility>
 
-#include "dsl/base/half.h"
+#include "dsl/base/elements.h"
 #include "dsl/base/text.h"
 #include "tilewright/error.h"
 
@@ -18,27 +18,11 @@ namespace {
   throw Error(Error::Kind::BadInput, concat("position ", flat, " is outside a tensor of ", size, " elements"));
 }
 
-template <class Stored> std::size_t offset_of(const std::vector<std::byte>& bytes, std::int64_t flat) {
-  const std::size_t size = bytes.size() / sizeof(Stored);
-  if (static_cast<std::size_t>(flat) >= size) throw_outside(flat, size);
-  return flat * sizeof(Stored);
-}
-
-template <class Integer> Integer nearest(double value) {
-  constexpr double lowest = std::numeric_limits<Integer>::min();
-  const double rounded = std::nearbyint(value);
-  if (rounded >= lowest && rounded < -lowest) return static_cast<Integer>(rounded);
-  throw Error(Error::Kind::BadInput, concat(value, " does not fit in a tensor of i", 8 * sizeof(Integer)));
-}
-
-template <class Stored> Stored load(const std::vector<std::byte>& bytes, std::int64_t flat) {
-  Stored value;
-  std::memcpy(&value, bytes.data() + offset_of<Stored>(bytes, flat), sizeof value);
-  return value;
-}
-
-template <class Stored> void store(std::vector<std::byte>& bytes, std::int64_t flat, Stored value) {
-  std::memcpy(bytes.data() + offset_of<Stored>(bytes, flat), &value, sizeof value);
+std::size_t offset_of(std::size_t tensor_bytes, std::int64_t flat, std::size_t element_bytes) {
+  const std::size_t offset = flat * element_bytes;
+  if (static_cast<std::size_t>(flat) >= tensor_bytes || offset >= tensor_bytes)
+    throw_outside(flat, tensor_bytes / element_bytes);
+  return offset;
 }
 
 }  // namespace
@@ -63,27 +47,24 @@ std::int64_t detail::flat_index(const Shape& shape, std::initializer_list<std::i
 HostTensor::HostTensor(DType type, Shape shape)
     : type_(type), shape_(std::move(shape)), bytes_(element_count(shape_) * size_of(type)) {}
 
+// The host is little-endian, so an element's bytes are the low ones of its bits.
 double HostTensor::get(std::int64_t flat) const {
-  switch (type_) {
-    case DType::Bool: return load<std::uint8_t>(bytes_, flat);
-    case DType::I32: return load<std::int32_t>(bytes_, flat);
-    case DType::I64: return static_cast<double>(load<std::int64_t>(bytes_, flat));
-    case DType::F16: return from_f16(load<std::uint16_t>(bytes_, flat));
-    case DType::BF16: return from_bf16(load<std::uint16_t>(bytes_, flat));
-    case DType::F32: break;
-  }
-  return load<float>(bytes_, flat);
+  const ElementInfo& element = info_of(type_);
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &bytes_[offset_of(bytes_.size(), flat, element.bits / 8)], element.bits / 8);
+  return element.decode(bits);
 }
 
 void HostTensor::set(std::int64_t flat, double value) {
-  switch (type_) {
-    case DType::Bool: store<std::uint8_t>(bytes_, flat, value != 0 ? 1 : 0); break;
-    case DType::I32: store(bytes_, flat, nearest<std::int32_t>(value)); break;
-    case DType::I64: store(bytes_, flat, nearest<std::int64_t>(value)); break;
-    case DType::F16: store(bytes_, flat, to_f16(rounded_to_odd(value))); break;
-    case DType::BF16: store(bytes_, flat, to_bf16(rounded_to_odd(value))); break;
-    case DType::F32: store(bytes_, flat, static_cast<float>(value)); break;
+  const ElementInfo& element = info_of(type_);
+  if (element.kind == ElementInfo::Kind::Integer) {
+    const double rounded = std::nearbyint(value), end = std::ldexp(1, element.bits - 1);
+    if (!(rounded >= -end && rounded < end)) {
+      throw Error(Error::Kind::BadInput, concat(value, " does not fit in a tensor of ", element.name));
+    }
   }
+  const std::uint64_t bits = element.encode(value);
+  std::memcpy(&bytes_[offset_of(bytes_.size(), flat, element.bits / 8)], &bits, element.bits / 8);
 }
 
 void HostTensor::reshape(Shape shape) {
@@ -101,13 +82,8 @@ ExactTensor::ExactTensor(const HostTensor& tensor) : ExactTensor(tensor.shape())
 }
 
 double round_to(DType type, double value) {
-  switch (type) {
-    case DType::F16: return from_f16(to_f16(rounded_to_odd(value)));
-    case DType::BF16: return from_bf16(to_bf16(rounded_to_odd(value)));
-    case DType::F32: return static_cast<float>(value);
-    case DType::Bool: return value != 0 ? 1 : 0;
-    default: return std::nearbyint(value);
-  }
+  const ElementInfo& element = info_of(type);
+  return element.kind == ElementInfo::Kind::Integer ? std::nearbyint(value) : element.decode(element.encode(value));
 }
 
 }  // namespace tw

@@ -1,34 +1,19 @@
 #include "tilewright/types.h"
 
-#include <algorithm>
-#include <array>
+#include "dsl/base/elements.h"
+#include "dsl/base/targets.h"
 
 namespace tw {
-namespace {
 
-constexpr std::array<std::string_view, 6> dtype_names = {"bool", "i32", "i64", "f16", "bf16", "f32"};
-constexpr std::array<std::string_view, 2> arch_names = {"sm_80", "sm_90a"};
+std::string_view name_of(DType type) { return info_of(type).name; }
+std::optional<DType> parse_dtype(std::string_view name) { return find_in<DType>(element_table, name); }
+int size_of(DType type) { return info_of(type).bits / 8; }
 
-template <class Enum> std::optional<Enum> parse(const auto& names, std::string_view name) {
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) return std::nullopt;
-  return static_cast<Enum>(found - names.begin());
-}
+std::string_view name_of(Arch arch) { return info_of(arch).name; }
+std::optional<Arch> parse_arch(std::string_view name) { return find_in<Arch>(target_table, name); }
 
-}  // namespace
-
-std::string_view name_of(DType type) { return dtype_names.at(static_cast<int>(type)); }
-std::optional<DType> parse_dtype(std::string_view name) { return parse<DType>(dtype_names, name); }
-
-int size_of(DType type) {
-  constexpr std::array sizes = {1, 4, 8, 2, 2, 4};
-  return sizes.at(static_cast<int>(type));
-}
-
-std::string_view name_of(Arch arch) { return arch_names.at(static_cast<int>(arch)); }
-std::optional<Arch> parse_arch(std::string_view name) { return parse<Arch>(arch_names, name); }
-
-Target Target::of(Arch arch) { return {.arch = arch, .shared_bytes = (arch == Arch::sm_90a ? 227 : 99) * 1024}; }
+Target Target::of(Arch arch) { return {.arch = arch, .shared_bytes = info_of(arch).shared_bytes}; }
+bool Target::has(Feature feature) const { return info_of(arch).has(feature); }
 
 std::string_view version() { return TILEWRIGHT_VERSION; }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -203,6 +204,9 @@ struct Program {
   /// `Constant` stands here.
   Block body;
 };
+
+/// Calls `visit` for each op of the block, and of the blocks inside it, in order.
+void walk(const Block& block, const std::function<void(const Op&)>& visit);
 
 /// The program as text. Two programs compute the same in the same way if their texts are equal, so this is what
 /// caches hash. Without locations, moving a kernel within its file leaves the text as it was.

@@ -2,44 +2,90 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
+#include <cmath>
+#include <limits>
+
+#include "dsl/base/table.h"
 
 namespace tw::ir {
+namespace {
 
-std::optional<std::int64_t> fold_integers(detail::ScalarOp op, std::span<const std::int64_t> operands) {
-  using enum detail::ScalarOp;
-  if ((op != ShiftLeft && op != ShiftRight) || (operands[1] >= 0 && operands[1] < 32)) return fold_terms(op, operands);
-  return op == ShiftRight && operands[0] < 0 ? -1 : 0;
+using detail::ScalarOp;
+
+/// For arithmetic that wraps.
+constexpr std::uint64_t bits(std::int64_t value) { return value; }
+
+/// The GPU's approximate functions take a subnormal for zero, and give none.
+double flushed(double value) {
+  return std::abs(value) < std::numeric_limits<float>::min() ? std::copysign(0.0, value) : value;
 }
 
-std::optional<std::int64_t> fold_terms(detail::ScalarOp op, std::span<const std::int64_t> operands) {
-  using enum detail::ScalarOp;
-  const std::int64_t a = operands[0];
-  const std::int64_t b = operands.size() > 1 ? operands[1] : 0;
-  const auto wrapping = static_cast<std::uint64_t>(a);
+/// The order of `min` and `max`, in which -0 is below +0.
+bool is_before(double a, double b) { return a < b || (a == b && std::signbit(a)); }
+
+#define MEANING(type, result) \
+  []([[maybe_unused]] type a, [[maybe_unused]] type b, [[maybe_unused]] type c) -> type { return (result); }
+#define INTEGERS(result) MEANING(std::int64_t, result)
+#define FLOATS(result) MEANING(double, result)
+#define BOTH(result) INTEGERS(result), FLOATS(result)
+
+constexpr ScalarOpInfo row(ScalarOp op) {
+  using enum ScalarOp;
+  using enum ScalarOpInfo::Gives;
   switch (op) {
-    case Add: return wrapping + b;
-    case Sub: return wrapping - b;
-    case Mul: return wrapping * b;
-    case Div: return b == 0 || b == -1 ? wrapping * b : a / b;
-    case Rem: return b == 0 || b == -1 ? 0 : a % b;
-    case Min: return std::min(a, b);
-    case Max: return std::max(a, b);
-    case And: return a & b;
-    case Or: return a | b;
-    case Xor: return a ^ b;
-    case ShiftLeft: return wrapping << (b & 63);
-    case ShiftRight: return a >> (b & 63);
-    case Equal: return a == b;
-    case NotEqual: return a != b;
-    case Less: return a < b;
-    case LessEqual: return a <= b;
-    case Select: return a != 0 ? b : operands[2];
-    case Neg: return 0 - wrapping;
-    case Abs: return a < 0 ? 0 - wrapping : wrapping;
-    case BitWidth: return std::bit_width(static_cast<std::uint32_t>(a));
-    default: return std::nullopt;
+    case Add: return {"add", 2, INTEGERS(bits(a) + b), FLOATS(a + b)};
+    case Sub: return {"sub", 2, INTEGERS(bits(a) - b), FLOATS(a - b)};
+    case Mul: return {"mul", 2, INTEGERS(bits(a) * b), FLOATS(a * b)};
+    case Div: return {"div", 2, INTEGERS(b == 0 || b == -1 ? bits(a) * b : a / b), FLOATS(a / b)};
+    case Rem: return {"rem", 2, INTEGERS(b == 0 || b == -1 ? 0 : a % b)};
+    case Min: return {"min", 2, INTEGERS(std::min(a, b)), FLOATS(is_before(b, a) || std::isnan(a) ? b : a)};
+    case Max: return {"max", 2, INTEGERS(std::max(a, b)), FLOATS(is_before(a, b) || std::isnan(a) ? b : a)};
+    case And: return {"and", 2, INTEGERS(a & b)};
+    case Or: return {"or", 2, INTEGERS(a | b)};
+    case Xor: return {"xor", 2, INTEGERS(a ^ b)};
+    case ShiftLeft: return {"shift_left", 2, INTEGERS(bits(a) << (b & 63))};
+    case ShiftRight: return {"shift_right", 2, INTEGERS(a >> (b & 63))};
+    case Equal: return {"equal", 2, BOTH(a == b), Boolean};
+    case NotEqual: return {"not_equal", 2, BOTH(a != b), Boolean};
+    case Less: return {"less", 2, BOTH(a < b), Boolean};
+    case LessEqual: return {"less_equal", 2, BOTH(a <= b), Boolean};
+    case Select: return {"select", 3, BOTH(a != 0 ? b : c)};
+    case Cast: return {"cast", 1, nullptr, FLOATS(a), AnotherType};  // The result's type does the rounding.
+    case Neg: return {"neg", 1, INTEGERS(0 - bits(a)), FLOATS(-a)};
+    case Abs: return {"abs", 1, INTEGERS(a < 0 ? 0 - bits(a) : a), FLOATS(std::abs(a))};
+    case BitWidth: return {"bit_width", 1, INTEGERS(std::bit_width(static_cast<std::uint32_t>(a)))};
+    case Floor: return {"floor", 1, nullptr, FLOATS(std::floor(a))};
+    case Exp: return {"exp", 1, nullptr, FLOATS(flushed(std::exp(a)))};
+    case Exp2: return {"exp2", 1, nullptr, FLOATS(flushed(std::exp2(a)))};
+    case Log: return {"log", 1, nullptr, FLOATS(std::log(flushed(a)))};
+    case Log2: return {"log2", 1, nullptr, FLOATS(std::log2(flushed(a)))};
+    case Sqrt: return {"sqrt", 1, nullptr, FLOATS(std::sqrt(flushed(a)))};
+    case Rsqrt: return {"rsqrt", 1, nullptr, FLOATS(1 / std::sqrt(flushed(a)))};
+    case Sigmoid: return {"sigmoid", 1, nullptr, FLOATS(flushed(1 / (1 + std::exp(-a))))};
+    case Tanh: return {"tanh", 1, nullptr, FLOATS(std::tanh(a))};
+    case Erf: return {"erf", 1, nullptr, FLOATS(std::erf(a))};
+    case Sin: return {"sin", 1, nullptr, FLOATS(std::sin(a))};
+    case Cos: return {"cos", 1, nullptr, FLOATS(std::cos(a))};
   }
+  return {};
+}
+
+constexpr auto table = table_of<ScalarOp, row>();
+
+}  // namespace
+
+std::span<const ScalarOpInfo> scalar_op_table() { return table; }
+
+std::optional<std::int64_t> fold_integers(ScalarOp op, std::span<const std::int64_t> operands) {
+  const bool shifts = op == ScalarOp::ShiftLeft || op == ScalarOp::ShiftRight;
+  if (!shifts || (operands[1] >= 0 && operands[1] < 32)) return fold_terms(op, operands);
+  return op == ScalarOp::ShiftRight && operands[0] < 0 ? -1 : 0;
+}
+
+std::optional<std::int64_t> fold_terms(ScalarOp op, std::span<const std::int64_t> operands) {
+  const auto operand = [&](std::size_t i) { return i < operands.size() ? operands[i] : 0; };
+  const auto meaning = info_of(op).on_integers;
+  return meaning != nullptr ? std::optional(meaning(operand(0), operand(1), operand(2))) : std::nullopt;
 }
 
 }  // namespace tw::ir

@@ -1,13 +1,30 @@
-// The meaning of the integer and boolean ops.
+// The table of scalar ops: each one's name, what it takes, and its meaning for all operands.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 
 #include "tilewright/detail/operation.h"
 
 namespace tw::ir {
+
+struct ScalarOpInfo {
+  enum class Gives : std::uint8_t { OperandType, Boolean, AnotherType };
+
+  std::string_view name;  ///< In the IR and in an export's manifest.
+  int arity = 0;
+  /// Its meaning on 64-bit integers and on booleans, which is that of a launch plan. Null if it takes none.
+  std::int64_t (*on_integers)(std::int64_t a, std::int64_t b, std::int64_t c) = nullptr;
+  /// Its meaning on floats, before the result is rounded. Null if it takes none.
+  double (*on_floats)(double a, double b, double c) = nullptr;
+  Gives gives = Gives::OperandType;
+};
+
+/// In the order of `ScalarOp`.
+std::span<const ScalarOpInfo> scalar_op_table();
+inline const ScalarOpInfo& info_of(detail::ScalarOp op) { return scalar_op_table()[static_cast<int>(op)]; }
 
 /// The language's result for i32 operands, which the caller wraps to 32 bits. Empty for an op on floats.
 std::optional<std::int64_t> fold_integers(detail::ScalarOp op, std::span<const std::int64_t> operands);

@@ -84,6 +84,8 @@ struct TypeChoice {
 struct Candidate {
   Settings settings;
   std::string refusal;  ///< The constraint that it breaks; empty where it breaks none.
+  /// Empty, or the member of the `Config` whose own space it comes from. The tuner sweeps such parts one by one.
+  std::string part;
 };
 
 /// The arguments of a reference. Inputs hold their values; outputs hold zeros, or their earlier values if `InOut`.

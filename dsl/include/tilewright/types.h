@@ -43,12 +43,23 @@ enum class Arch : std::uint8_t { sm_80, sm_90a };
 std::string_view name_of(Arch arch);
 std::optional<Arch> parse_arch(std::string_view name);
 
+/// What some targets can do and others cannot.
+enum class Feature : std::uint8_t {
+  Tma,                 ///< Copies of whole boxes, with the mbarrier operations and the proxy fence that go with them.
+  Clusters,            ///< Neighbouring blocks that share their loads.
+  StoreMatrix,         ///< `stmatrix`.
+  Wgmma,               ///< Asynchronous products by four warps, from shared memory.
+  RegisterHandover,    ///< `setmaxnreg`.
+  OverlappedLaunches,  ///< A launch may start before the one before it ends.
+};
+
 struct Target {
   Arch arch = Arch::sm_90a;
   int shared_bytes = 227 * 1024;  ///< The most that one block may use.
 
   /// The target that runs on every GPU the architecture serves: 227 KiB on sm_90a, 99 KiB on sm_80.
   static Target of(Arch arch);
+  [[nodiscard]] bool has(Feature feature) const;
   auto operator<=>(const Target&) const = default;
 };
 

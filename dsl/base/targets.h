@@ -1,0 +1,46 @@
+// The table of targets. Code asks what a target can do, with `Target::has`, and never which one it is.
+#pragma once
+
+#include <initializer_list>
+#include <limits>
+
+#include "dsl/base/table.h"
+#include "tilewright/types.h"
+
+namespace tw {
+
+struct TargetInfo {
+  std::string_view name;  ///< As LLVM and ptxas know it.
+  int shared_bytes = 0;   ///< What a block may use on every GPU that runs this code.
+  /// The compute capabilities that run it, with 90 for 9.0. A GPU takes the last target that it can run.
+  int least_capability = 0;
+  int most_capability = std::numeric_limits<int>::max();
+  unsigned features = 0;
+
+  [[nodiscard]] constexpr bool has(Feature feature) const { return (features >> static_cast<int>(feature) & 1) != 0; }
+  [[nodiscard]] constexpr bool runs_on(int capability) const {
+    return capability >= least_capability && capability <= most_capability;
+  }
+};
+
+constexpr TargetInfo target_row(Arch arch) {
+  using enum Feature;
+  constexpr auto with = [](std::initializer_list<Feature> features) {
+    unsigned bits = 0;
+    for (const Feature feature : features) bits |= 1U << static_cast<int>(feature);
+    return bits;
+  };
+  switch (arch) {
+    case Arch::sm_80: return {"sm_80", 99 * 1024, 80};
+    case Arch::sm_90a:
+      return {"sm_90a", 227 * 1024, 90, 90,
+              with({Tma, Clusters, StoreMatrix, Wgmma, RegisterHandover, OverlappedLaunches})};
+  }
+  return {};
+}
+
+inline constexpr auto target_table = table_of<Arch, target_row>();
+
+constexpr const TargetInfo& info_of(Arch arch) { return target_table.at(static_cast<int>(arch)); }
+
+}  // namespace tw

@@ -1,0 +1,21 @@
+#include "dsl/base/overloaded.h"
+#include "dsl/ir/op_list.h"
+
+namespace tw::ir {
+
+void walk(const Block& block, const std::function<void(const Op&)>& visit) {
+  for (const Op& op : block) {
+    visit(op);
+    std::visit(
+        Overloaded{[&]<OneOf<Map, Loop, RequireEach, Launch> Outer>(const Outer& outer) { walk(outer.body, visit); },
+                   [&](const If& branch) {
+                     walk(branch.then, visit);
+                     walk(branch.otherwise, visit);
+                   },
+                   Ignore<Constant, Argument, Compute, Read, Write, TileElement, Coordinate, Reduce, Scan, Gemm,
+                          Declare, Print, Require>()},
+        op.what);
+  }
+}
+
+}  // namespace tw::ir
