@@ -2,13 +2,17 @@ set(generated_root ${PROJECT_BINARY_DIR}/generated)
 set(generated_folder ${generated_root}/lowering/dialect)
 file(MAKE_DIRECTORY ${generated_folder})
 list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE tablegen_includes)
+file(GLOB definitions CONFIGURE_DEPENDS dialect/*.td)
 foreach(dialect tile thread)
-  foreach(part dialect-decls dialect-defs op-decls op-defs)
-    set(output ${generated_folder}/${dialect}-${part}.inc)
-    add_custom_command(OUTPUT ${output} DEPENDS dialect/${dialect}.td dialect/common.td
-                       COMMAND ${TILEWRIGHT_TABLEGEN} -gen-${part} ${tablegen_includes} -I${PROJECT_SOURCE_DIR}
-                               ${CMAKE_CURRENT_SOURCE_DIR}/dialect/${dialect}.td --write-if-changed -o ${output})
-    list(APPEND generated ${output})
+  foreach(kind dialect attrdef typedef op)
+    foreach(half decls defs)
+      set(output ${generated_folder}/${dialect}-${kind}-${half}.inc)
+      add_custom_command(OUTPUT ${output} DEPENDS ${definitions}
+                         COMMAND ${TILEWRIGHT_TABLEGEN} -gen-${kind}-${half} -attrdefs-dialect=${dialect}
+                                 -typedefs-dialect=${dialect} ${tablegen_includes} -I${PROJECT_SOURCE_DIR}
+                                 ${CMAKE_CURRENT_SOURCE_DIR}/dialect/${dialect}.td --write-if-changed -o ${output})
+      list(APPEND generated ${output})
+    endforeach()
   endforeach()
 endforeach()
 
@@ -30,6 +34,18 @@ file(GLOB sources CONFIGURE_DEPENDS layout/*.cpp ptx/*.cpp)
 tilewright_add_part(tilewright_backend ${sources})
 target_link_libraries(tilewright_backend PRIVATE tilewright_mlir)
 target_link_libraries(tilewright PRIVATE $<BUILD_INTERFACE:tilewright_mlir>)
+
+# The library hides MLIR's symbols, so the tool links the compiler's objects itself.
+if(PROJECT_IS_TOP_LEVEL)
+  add_executable(tilewright_opt opt/main.cpp)
+  set_target_properties(tilewright_opt PROPERTIES OUTPUT_NAME tilewright-opt)
+  target_include_directories(tilewright_opt PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/dsl/include)
+  target_include_directories(tilewright_opt SYSTEM PRIVATE ${generated_root})
+  target_compile_options(tilewright_opt PRIVATE -O0)
+  target_link_libraries(tilewright_opt PRIVATE tilewright_dsl tilewright_lowering tilewright_backend tilewright_mlir
+                                               MLIROptLib)
+  target_link_options(tilewright_opt PRIVATE LINKER:--gc-sections)
+endif()
 
 include(version.cmake)
 tilewright_add_part(tilewright_compiler_version ${CMAKE_CURRENT_BINARY_DIR}/version.cpp)

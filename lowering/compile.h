@@ -42,9 +42,6 @@ enum class Dialect : std::uint8_t { Tile, Thread };
 /// The IR as imported (`Tile`), or as it leaves the passes (`Thread`).
 std::string emit_mlir(const ir::Program& program, const Options& options, Dialect dialect);
 
-/// Parses MLIR, runs one pass on it and prints it: for tests of a pass or a verifier. An empty name runs none.
-std::string run_pass(std::string_view mlir, std::string_view pass, const Options& options);
-
 /// Changes whenever the compiler's source does, so that caches and tuning results can tell.
 std::string_view compiler_version();
 

@@ -11,23 +11,17 @@ bool is_static(tile::ViewOp view) {
 
 SmallVector<MemoryAccess> accesses_in(Operation* root) {
   SmallVector<MemoryAccess> found;
-  root->walk<mlir::WalkOrder::PreOrder>([&](Operation* op) {
-    const auto add = [&](Value view, bool writes, bool async) {
-      if (view_of(view)) found.push_back({op, view_of(view).getMemory(), view_of(view), writes, async});
-    };
-    llvm::TypeSwitch<Operation*>(op)
-        .Case([&](tile::LoadOp load) { add(load.getView(), false, false); })
-        .Case([&](tile::StoreOp store) { add(store.getView(), true, false); })
-        .Case([&](tile::ReadOp read) { found.push_back({op, read.getMemory()}); })
-        .Case([&](tile::WriteOp write) { found.push_back({op, write.getMemory(), nullptr, true}); })
-        .Case([&](tile::CopyOp copy) {
-          add(copy.getSource(), false, copy.getTma());
-          add(copy.getDestination(), true, copy.getTma());
-        })
-        .Case([&](tile::GemmOp gemm) {
-          add(gemm.getA(), false, gemm.getAsync());
-          add(gemm.getB(), false, gemm.getAsync());
-        });
+  SmallVector<mlir::MemoryEffects::EffectInstance> effects;
+  root->walk<mlir::WalkOrder::PreOrder>([&](mlir::MemoryEffectOpInterface op) {
+    effects.clear();
+    op.getEffects(effects);
+    for (const mlir::MemoryEffects::EffectInstance& effect : effects) {
+      const Value target = effect.getValue();
+      if (!target || isa<mlir::MemoryEffects::Allocate>(effect.getEffect())) continue;
+      tile::ViewOp view = view_of(target);
+      found.push_back({op, view ? view.getMemory() : target, view, !isa<mlir::MemoryEffects::Read>(effect.getEffect()),
+                       isa<AsyncProxy>(effect.getResource()), isa<Atomics>(effect.getResource())});
+    }
   });
   return found;
 }
@@ -63,15 +57,13 @@ bool are_disjoint(tile::ViewOp a, tile::ViewOp b) {
   return false;
 }
 
-tile::RingOp ring_of(tile::AllocOp buffer) {
-  return buffer.getRing() ? buffer.getRing().getDefiningOp<tile::RingOp>() : nullptr;
-}
+tile::RingOp ring_of(tile::AllocOp buffer) { return buffer.getRing() ? ring_named(buffer.getRing()) : nullptr; }
 
 int own_bytes(tile::AllocOp buffer) { return layout_of(buffer).bytes(element_bytes(buffer)); }
 
 int total_bytes(tile::AllocOp buffer) {
   tile::RingOp ring = ring_of(buffer);
-  return own_bytes(buffer) + (ring ? (ring.getDepth() - 1) * ring.getSlotBytes() : 0);
+  return own_bytes(buffer) + (ring ? (ring.depth() - 1) * ring.getSlotBytes() : 0);
 }
 
 bool may_overlap(const MemoryAccess& a, const MemoryAccess& b) {

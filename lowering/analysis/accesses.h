@@ -1,4 +1,4 @@
-// Which memory each op reads and writes.
+// Which memory each op reads and writes, by the effects that it declares.
 #pragma once
 
 #include "lowering/dialect/values.h"
@@ -12,6 +12,7 @@ struct MemoryAccess {
   bool writes = false;
   bool async = false;  ///< By TMA or wgmma, which see memory through another proxy than ordinary accesses do.
 
+  bool atomic = false;
   bool operator==(const MemoryAccess&) const = default;
 };
 

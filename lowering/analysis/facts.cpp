@@ -121,8 +121,30 @@ Fact Facts::derive(tile::ComputeOp op) {
     case And: return b.low >= 0 ? spanning({0, b.high}, std::max(a.divisor, b.divisor), true) : unknown;
     case ShiftLeft: return shifts_by_constant ? product(a, scale) : unknown;
     case ShiftRight: return shifts_by_constant && a.low >= 0 ? quotient(a, scale) : unknown;
-    default: return unknown;
+    case Or:
+    case Xor:
+    case Equal:
+    case NotEqual:
+    case Less:
+    case LessEqual:
+    case Cast:
+    case Neg:
+    case Abs:
+    case BitWidth:
+    case Floor:
+    case Exp:
+    case Exp2:
+    case Log:
+    case Log2:
+    case Sqrt:
+    case Rsqrt:
+    case Sigmoid:
+    case Tanh:
+    case Erf:
+    case Sin:
+    case Cos: break;
   }
+  return unknown;
 }
 
 bool is_skipped_at_zero(Operation* op, Value extent) {

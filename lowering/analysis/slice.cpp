@@ -2,34 +2,14 @@
 
 #include <llvm/ADT/BitVector.h>
 
+#include "lowering/dialect/control.h"
+
 namespace tw::lowering {
 namespace {
 
-/// Replaces a loop or branch by one without these results. Their users are gone already.
-void drop_results(Operation* control, const llvm::BitVector& dead) {
-  mlir::OperationState state(control->getLoc(), control->getName());
-  state.addAttributes(control->getAttrs());
-  auto loop = dyn_cast<scf::ForOp>(control);
-  state.addOperands(control->getOperands().take_front(loop ? 3 : 1));
-  for (const mlir::OpResult result : control->getResults()) {
-    if (dead[result.getResultNumber()]) continue;
-    state.addTypes(result.getType());
-    if (loop) state.addOperands(loop.getInitArgs()[result.getResultNumber()]);
-  }
-  for (mlir::Region& region : control->getRegions()) {
-    region.front().getTerminator()->eraseOperands(dead);
-    region.front().eraseArguments([&, live = region.getArguments().vec()](mlir::BlockArgument argument) {
-      const auto position = llvm::find(live, argument) - live.begin();
-      return position > 0 && dead[position - 1];
-    });
-    state.addRegion()->takeBody(region);
-  }
-  Operation* replacement = OpBuilder(control).create(state);
-  unsigned next = 0;
-  for (mlir::OpResult result : control->getResults()) {
-    dead[result.getResultNumber()] ? result.dropAllUses() : result.replaceAllUsesWith(replacement->getResult(next++));
-  }
-  control->erase();
+/// Whether the op does something besides giving its results. Those inside a loop, branch or map count for themselves.
+bool acts(Operation* op) {
+  return op->getNumRegions() == 0 && !op->hasTrait<mlir::OpTrait::IsTerminator>() && !mlir::wouldOpBeTriviallyDead(op);
 }
 
 }  // namespace
@@ -45,7 +25,7 @@ void Slice::add(Value value) {
 }
 
 void Slice::note(Operation* op) {
-  if (isa<tile::LaunchOp, mlir::ModuleOp>(op) || !ops_.insert(op).second) return;
+  if (isa<tile::LaunchOp, tile::RoleOp, mlir::ModuleOp>(op) || !ops_.insert(op).second) return;
   if (with_control_) note(op->getParentOp());
   for (const Value operand : op->getOperands().take_front(isa<scf::ForOp>(op) ? 3 : op->getNumOperands()))
     note(operand);
@@ -105,9 +85,7 @@ void Slice::erase_the_rest(mlir::Region& region) const {
 void erase_dead_code(mlir::Region& region) {
   Slice needed;
   region.walk([&](Operation* op) {
-    const bool acts =
-        op->getNumResults() == 0 && op->getNumRegions() == 0 && !op->hasTrait<mlir::OpTrait::IsTerminator>();
-    if (acts || isa<tile::GemmWaitOp>(op)) needed.add(op);
+    if (acts(op)) needed.add(op);
   });
   needed.erase_the_rest(region);
 }

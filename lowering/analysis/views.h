@@ -1,4 +1,4 @@
-// The geometry of views: how wide their accesses may be, and whether TMA can move them.
+// The geometry of views: how their boxes follow their tiles, and how wide their accesses may be.
 #pragma once
 
 #include "lowering/analysis/facts.h"
@@ -28,35 +28,10 @@ Run widest_run(tile::ViewOp view, Facts& facts);
 
 Window window_of(tile::ViewOp shared, const Arrangement& layout, Facts& facts);
 
-/// A copy as TMA boxes of `rows` by `columns` of the tile.
-struct Boxes {
-  int rows = 0;
-  int columns = 0;
-  int swizzle_bytes = 0;
-  SmallVector<int> sizes;  ///< For each axis of the tensor, innermost first.
-};
-
-/// Whether TMA can address this view of a tensor at all.
-bool suits_tma(tile::ViewOp global, Facts& facts);
-
 /// The tensor's side of a copy, and the buffer's.
 std::pair<tile::ViewOp, tile::ViewOp> sides_of(tile::CopyOp copy);
 
 /// The elements in each access where threads do a copy: the most that both sides allow.
 Run thread_run(tile::CopyOp copy, Facts& facts);
-
-/// Empty where TMA cannot do the copy with its rows cut into `parts`, or would need too many small boxes.
-std::optional<Boxes> boxes_for(tile::CopyOp copy, const Arrangement& layout, Facts& facts, int parts = 1);
-
-/// How each warp can store its part of an accumulator in slabs of 16 rows by `columns`.
-struct Slabs {
-  int warp_rows = 0;
-  int warp_columns = 0;
-  int columns = 0;
-  bool transposed = false;  ///< The stored tile is the accumulator's transpose.
-  static constexpr int bytes = 16 * 128;
-};
-
-std::optional<Slabs> slabs_for(tile::StoreOp store, int threads, Facts& facts);
 
 }  // namespace tw::lowering

@@ -10,6 +10,7 @@
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/IR/Builders.h>
 #include <mlir/IR/BuiltinOps.h>
+#include <mlir/IR/DialectImplementation.h>
 #include <mlir/IR/IRMapping.h>
 #include <mlir/IR/OpImplementation.h>
 #include <mlir/Interfaces/SideEffectInterfaces.h>
@@ -21,11 +22,20 @@
 
 #include "dsl/base/text.h"
 #include "dsl/ir/op_list.h"
+#include "lowering/dialect/enums.h"
+#include "lowering/layout/arrangement.h"
+#include "lowering/target/atoms.h"
 #include "lowering/thread_code.h"
 
 // clang-format off
 #include "lowering/dialect/tile-dialect-decls.inc"
 #include "lowering/dialect/thread-dialect-decls.inc"
+#define GET_ATTRDEF_CLASSES
+#include "lowering/dialect/tile-attrdef-decls.inc"
+#define GET_ATTRDEF_CLASSES
+#include "lowering/dialect/thread-attrdef-decls.inc"
+#define GET_TYPEDEF_CLASSES
+#include "lowering/dialect/tile-typedef-decls.inc"
 #define GET_OP_CLASSES
 #include "lowering/dialect/tile-op-decls.inc"
 #define GET_OP_CLASSES

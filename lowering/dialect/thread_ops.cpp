@@ -1,24 +1,33 @@
-// The `thread` dialect's verifiers. An error in LLVM's back end ends the process, so these come before it.
+// The `thread` dialect, with its folder and verifiers. An error in LLVM's back end ends the process, so those come
+// before it.
 #include "lowering/dialect/keywords.h"
+#include "lowering/dialect/values.h"
 
 namespace tw::thread {
 namespace {
 
-constexpr llvm::StringLiteral alu_names =
-    "add sub mul div rem div_unsigned rem_unsigned min max and or xor shift_left shift_right shift_right_unsigned "
-    "equal "
-    "not_equal less less_equal less_unsigned select fma neg abs count_leading_zeros floor exp2 log2 reciprocal sqrt "
-    "rsqrt sin cos convert bitcast pack_bf16 pack_f16 low_f16 high_f16 join";
-constexpr llvm::StringLiteral special_names = "thread_index block_index block_count shared_base";
-constexpr llvm::StringLiteral shuffle_names = "butterfly index";
-constexpr llvm::StringLiteral signal_names =
-    "wgmma_fence wgmma_commit warp_sync cluster_sync proxy_fence mbarrier_init_fence async_copy_wait bulk_commit "
-    "wait_for_previous launch_next";
+using namespace lowering;
 
-std::size_t arity_of(code::AluOp kind) {
+mlir::IntegerAttr bits_attribute(Type type, std::uint64_t bits) {
+  return mlir::Builder(type.getContext())
+      .getI64IntegerAttr(bits & llvm::maskTrailingOnes<std::uint64_t>(type.getIntOrFloatBitWidth()));
+}
+
+/// `a op b`, where only `b` is known.
+mlir::OpFoldResult with_constant(code::AluOp op, Value a, std::int64_t b) {
   using enum code::AluOp;
-  if (kind == Select || kind == Fma) return 3;
-  return kind < Select || kind == PackBf16 || kind == PackF16 || kind == Join ? 2 : 1;
+  const Type type = a.getType();
+  const bool is_predicate = type.isInteger(1);
+  if (b == 0 && llvm::is_contained({Add, Sub, Or, Xor, ShiftLeft, ShiftRightUnsigned}, op)) return a;
+  if (b == 0 && (op == And || op == Mul)) return bits_attribute(type, 0);
+  if (b == 1 && (op == Mul || (op == And && is_predicate))) return a;
+  if (b == 1 && op == Or && is_predicate) return bits_attribute(type, 1);
+  // A boolean that was kept in a fragment as 0 or 1.
+  auto select = op == NotEqual && b == 0 ? made_by(a, Select) : nullptr;
+  if (select && known_integer(select.getInputs()[1]) == 1 && known_integer(select.getInputs()[2]) == 0) {
+    return select.getInputs()[0];
+  }
+  return {};
 }
 
 mlir::LogicalResult verify_width(mlir::Operation* op, int bytes, std::size_t words) {
@@ -39,8 +48,37 @@ mlir::LogicalResult verify_box(mlir::Operation* op, llvm::ArrayRef<int> box, std
 
 }  // namespace
 
+mlir::Operation* ThreadDialect::materializeConstant(mlir::OpBuilder& builder, mlir::Attribute value, mlir::Type type,
+                                                    mlir::Location location) {
+  return ConstantOp::create(builder, location, type, llvm::cast<mlir::IntegerAttr>(value));
+}
+
+mlir::OpFoldResult ConstantOp::fold(FoldAdaptor) { return getBitsAttr(); }
+
+mlir::OpFoldResult AluOp::fold(FoldAdaptor) { return simplest(getKind(), getType(), Values(getInputs())); }
+
+mlir::OpFoldResult AluOp::simplest(code::AluOp kind, Type type, ArrayRef<Value> inputs) {
+  using enum code::AluOp;
+  const std::optional<std::int64_t> first = known_integer(inputs[0]);
+  if (kind == Select && (first || inputs[1] == inputs[2])) return first == 0 ? inputs[2] : inputs[1];
+  if (kind == Convert && first && type.isInteger()) return bits_attribute(type, *first);
+  if (kind == Bitcast) {
+    if (auto constant = inputs[0].getDefiningOp<ConstantOp>()) return constant.getBitsAttr();
+    if (auto earlier = made_by(inputs[0], Bitcast)) return earlier.getInputs()[0];
+  }
+  const std::optional<std::int64_t> second = inputs.size() == 2 ? known_integer(inputs[1]) : std::nullopt;
+  const AluInfo& info = info_of(kind);
+  if (!second || !info.on_integers) return {};
+  if (!first) return with_constant(kind, inputs[0], *second);
+  const auto operand = [&](std::int64_t value) {
+    return info.trait == AluInfo::Trait::Unsigned && inputs[0].getType().isInteger(32) ? value & 0xffffffff : value;
+  };
+  return bits_attribute(type,
+                        ir::fold_integers(*info.on_integers, std::array{operand(*first), operand(*second)}).value());
+}
+
 mlir::LogicalResult AluOp::verify() {
-  const std::size_t arity = arity_of(getKind());
+  const std::size_t arity = info_of(getKind()).arity;
   if (getInputs().size() != arity) return emitOpError("takes ") << arity << " operands";
   return expect(*this, arity == 1 || getInputs()[arity - 2].getType() == getInputs().back().getType(),
                 "has operands of different types");
@@ -77,10 +115,16 @@ mlir::LogicalResult SetRegistersOp::verify() {
 }  // namespace tw::thread
 
 #include "lowering/dialect/thread-dialect-defs.inc"
+#define GET_ATTRDEF_CLASSES
+#include "lowering/dialect/thread-attrdef-defs.inc"
 #define GET_OP_CLASSES
 #include "lowering/dialect/thread-op-defs.inc"
 
 void tw::thread::ThreadDialect::initialize() {
+#define GET_ATTRDEF_LIST
+  addAttributes<
+#include "lowering/dialect/thread-attrdef-defs.inc"
+      >();
 #define GET_OP_LIST
   addOperations<
 #include "lowering/dialect/thread-op-defs.inc"

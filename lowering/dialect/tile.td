@@ -1,51 +1,45 @@
-include "lowering/dialect/common.td"
-
-def Tile_Dialect : Dialect {
-  let name = "tile";
-  let cppNamespace = "::tw::tile";
-  let summary = "Whole-tile operations, as one block of threads sees them";
-  let description = [{
-    A fragment is an SSA value of `tensor` type, whose encoding is its layout once that is inferred. Tensors, shared
-    buffers (memory space 3) and views of either are `memref`s. Scalars are the same in every thread, except inside
-    a `tile.map`. Loops and branches are `scf.for` and `scf.if`. The module's top level runs on the host.
-  }];
-}
+// The `tile` dialect's ops.
+include "lowering/dialect/tile_types.td"
 
 class Tile_Op<string mnemonic, string text, list<Trait> traits = []> : PlainOp<Tile_Dialect, mnemonic, text, traits>;
 
-def Scalar : AnyTypeOf<[I1, I32, F16, BF16, F32]>;
-def Fragment : RankedTensorOf<[I32, F16, BF16, F32]>;
-def Matrix : AnyTypeOf<[Fragment, AnyMemRef]>;
+def Matrix : AnyTypeOf<[Fragment, Shared]>;
+class Fresh<Type type> : Res<type, "", [MemAlloc<Registers>]>;
+class Read<Type type> : Arg<type, "", [MemRead]>;
+def ChosenEffects : DeclareOpInterfaceMethods<MemoryEffectsOpInterface>;
 
 //===- Scalars and the host -----------------------------------------------------------------------------------===//
 
-def Tile_ConstantOp : Tile_Op<"constant", "A number", [Pure]> {
-  let description = [{ `%0 = tile.constant {value = 64.0} : () -> i32` }];
-  let arguments = (ins F64Attr:$value);
-  let results = (outs Scalar:$result);
+def Tile_ConstantOp : Tile_Op<"constant", "A number", [Pure, ConstantLike, AllTypesMatch<["value", "result"]>]> {
+  let description = [{ `%0 = tile.constant 64 : i32` }];
+  let arguments = (ins TypedAttrInterface:$value);
+  let results = (outs Element:$result);
+  let assemblyFormat = "attr-dict $value";
+  let hasFolder = 1;
 }
 
 def Tile_ArgumentOp : Tile_Op<"argument", "A value given at launch", [Pure]> {
   let description = [{ `%0 = tile.argument extent {name = "T"} : () -> i32` }];
-  let arguments = (ins IntegerAs<"::tw::ir::Argument::Kind">:$kind, StrAttr:$name);
-  let results = (outs Scalar:$result);
-  let assemblyFormat = KeywordFormat<"argument_names">.text;
+  let arguments = (ins Tile_ArgumentKind:$kind, StrAttr:$name);
+  let results = (outs Element:$result);
+  let assemblyFormat = kindFirst;
 }
 
 def Tile_ComputeOp : Tile_Op<"compute", "Arithmetic on scalars", [Pure]> {
   let description = [{ `%2 = tile.compute add %0, %1 : (i32, i32) -> i32` }];
-  let arguments = (ins IntegerAs<"::tw::detail::ScalarOp">:$kind, Variadic<Scalar>:$inputs);
-  let results = (outs Scalar:$result);
-  let assemblyFormat = KeywordFormat<"compute_names">.text;
+  let arguments = (ins Tile_ScalarOp:$kind, Variadic<Element>:$inputs);
+  let results = (outs Element:$result);
+  let assemblyFormat = kindFirst;
   let hasVerifier = 1;
+  let hasFolder = 1;
 }
 
 def Tile_TensorOp : Tile_Op<"tensor", "A caller's tensor, or a part of the workspace"> {
   let description = [{ `%x = tile.tensor in %t, %d {name = "x", index = 0 : i32} : (i32, i32) -> memref<?x?xbf16>` }];
-  let arguments = (ins IntegerAs<"::tw::Access">:$kind, Variadic<I32>:$extents, StrAttr:$name, Int:$index,
+  let arguments = (ins Tile_Access:$kind, Variadic<I32>:$extents, StrAttr:$name, Int:$index,
                        UnitAttr:$workspace);
-  let results = (outs AnyMemRef:$result);
-  let assemblyFormat = KeywordFormat<"access_names">.text;
+  let results = (outs Global:$result);
+  let assemblyFormat = kindFirst;
   let hasVerifier = 1;
 }
 
@@ -57,16 +51,35 @@ def Tile_RequireOp : Tile_Op<"require", "A condition that the host tests before 
 def Tile_LaunchOp : Tile_Op<"launch", "Runs its body for each point of a grid", [NoTerminator, SingleBlock]> {
   let description = [{
     Until `schedule-grid`, the body has an argument for each axis. After it, the body reads `tile.block`, and `grid`
-    is the number of clusters' worth of work. `split-roles` fills `producer`, which `loaders` threads run beside the
-    body. `persistent` is -1 where the compiler is to choose. In a `frugal` launch, only pipelined loops get rings.
-
-    `tile.launch(%n) attributes {name = "k", threads = 128 : i32} { ^bb0(%i: i32): ... } {}`
+    is the number of clusters' worth of work. The first of the `roles` computes. Until `split-roles`, the body is all
+    of their code in one. `persistent` is absent where the compiler is to choose. In a `frugal` launch, only pipelined
+    loops get rings. Each warp has `slabs` slabs.
+    `tile.launch(%n) attributes {name = "k", roles = [#tile.role<warps = 4>]} { ^bb0(%i: i32): ... }`
   }];
-  let arguments = (ins Variadic<I32>:$grid, StrAttr:$name, Int:$threads, IntOr<-1>:$persistent, IntOr<1>:$cluster,
-                       IntOr<1>:$occupancy, IntOr<0>:$producer_threads, IntOr<0>:$loaders, IntOr<0>:$shared_bytes,
-                       IntOr<0>:$slabs, UnitAttr:$frugal);
-  let regions = (region SizedRegion<1>:$main, MaxSizedRegion<1>:$producer);
-  let assemblyFormat = "`(` $grid `)` attr-dict-with-keyword $main $producer";
+  let arguments = (ins Variadic<I32>:$grid, StrAttr:$name, TypedArrayAttrBase<Tile_Role, "roles">:$roles,
+                       OptionalAttr<BoolAttr>:$persistent, IntOr<1>:$cluster, IntOr<1>:$occupancy,
+                       IntOr<0>:$shared_bytes, IntOr<0>:$slabs, UnitAttr:$frugal);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "`(` $grid `)` attr-dict-with-keyword $region";
+  let hasVerifier = 1;
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    ::llvm::SmallVector<RoleAttr> roles() { return ::llvm::to_vector(getRoles().getAsRange<RoleAttr>()); }
+    void set_roles(::llvm::ArrayRef<RoleAttr> roles);
+    int computing_threads() { return ::llvm::cast<RoleAttr>(getRoles()[0]).working_threads(); }
+    int all_threads();
+  }];
+}
+
+def Tile_RoleOp : Tile_Op<"role", "The code of one of the launch's roles",
+                          [NoTerminator, SingleBlock, NoRegionArguments, HasParent<"LaunchOp">, RecursiveMemoryEffects]> {
+  let description = [{
+    A launch's roles stand together, in order. Every thread runs what stands before and after them.
+    `tile.role 0 { ... }`
+  }];
+  let arguments = (ins Int:$index);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$index attr-dict-with-keyword $region";
   let hasVerifier = 1;
 }
 
@@ -93,12 +106,11 @@ def Tile_AllocOp : Tile_Op<"alloc", "A shared buffer"> {
     In a ring it has a copy for each slot, and stands for that of the slot last waited for. Buffers of
     different `site`s take turns in the same bytes of the slot.
 
-    `%a = tile.alloc {name = "a", layout = "c64 r128 ^3,4,3"} : () -> memref<128x64xbf16, 3>`
+    `%a = tile.alloc {name = "a", layout = #tile.arranged<"c64 r128 ^3,4,3">} : () -> memref<128x64xbf16, #shared>`
   }];
-  let arguments = (ins Optional<Index>:$ring, StrAttr:$name, OptionalAttr<StrAttr>:$layout, IntOr<-1>:$offset,
+  let arguments = (ins Optional<Tile_Ring>:$ring, StrAttr:$name, OptionalAttr<Tile_Arrangement>:$layout, IntOr<-1>:$offset,
                        IntOr<0>:$site);
-  let results = (outs AnyStaticShapeMemRef:$result);
-  let hasVerifier = 1;
+  let results = (outs Res<Shared, "", [MemAlloc]>:$result);
 }
 
 def Tile_ViewOp : Tile_Op<"view", "A box of a tensor or shared buffer, seen as a tile", [Pure]> {
@@ -108,9 +120,9 @@ def Tile_ViewOp : Tile_Op<"view", "A box of a tensor or shared buffer, seen as a
 
     `%v = tile.view %x, %i, %j {sizes = array<i32: 8, 64>, limited = array<i32>, fill = 0.0} : (...) -> memref<8x64xf16>`
   }];
-  let arguments = (ins AnyMemRef:$memory, Variadic<I32>:$bounds, DenseI32ArrayAttr:$sizes, DenseI32ArrayAttr:$limited,
+  let arguments = (ins Memory:$memory, Variadic<I32>:$bounds, DenseI32ArrayAttr:$sizes, DenseI32ArrayAttr:$limited,
                        F64Attr:$fill, UnitAttr:$transposed);
-  let results = (outs AnyStaticShapeMemRef:$result);
+  let results = (outs Memory:$result);
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     ::mlir::Value offset(int axis) { return getBounds()[axis]; }
@@ -121,49 +133,59 @@ def Tile_ViewOp : Tile_Op<"view", "A box of a tensor or shared buffer, seen as a
 
 def Tile_LoadOp : Tile_Op<"load", "Reads a view into a fragment"> {
   let description = [{ `%t = tile.load %v : (memref<8x64xf16>) -> tensor<8x64xf16>` }];
-  let arguments = (ins AnyStaticShapeMemRef:$view);
-  let results = (outs Fragment:$result);
+  let arguments = (ins Read<Memory>:$view);
+  let results = (outs Fresh<Fragment>:$result);
   let hasVerifier = 1;
 }
 
-def Tile_StoreOp : Tile_Op<"store", "Writes or adds a fragment to a view"> {
+def Tile_StoreOp : Tile_Op<"store", "Writes or adds a fragment to a view", [ChosenEffects]> {
   let description = [{
-    With `by_slabs`, each warp sends its part through a small shared slab and TMA.
-
+    With `matrices` it may use stmatrix. With `slabs`, `expand-slabs` replaces it.
     `tile.store %t, %v : (tensor<8x64xf16>, memref<8x64xf16>) -> ()`
   }];
-  let arguments = (ins Fragment:$value, AnyStaticShapeMemRef:$view, UnitAttr:$atomic, UnitAttr:$by_slabs);
+  let arguments = (ins Fragment:$value, Memory:$view, UnitAttr:$atomic, UnitAttr:$matrices,
+                       OptionalAttr<Tile_Slabs>:$slabs);
   let hasVerifier = 1;
 }
 
-def Tile_CopyOp : Tile_Op<"copy", "Copies between a view of a tensor and one of a shared buffer"> {
+def Tile_CopyOp : Tile_Op<"copy", "Copies between a view of a tensor and one of a shared buffer", [ChosenEffects]> {
   let description = [{
-    A copy into a ring's buffer is the producer's. With `multicast`, a cluster's blocks each load a part for all.
-    Threads copy what `tma` does not, or cannot clip: with `cp_async` by that, and otherwise through registers.
-
-    `tile.copy %from, %to {tma} : (memref<8x64xf16>, memref<8x64xf16, 3>) -> ()`
+    A copy into a ring's buffer is the producer's. TMA does it if it has `boxes`, and threads if it has a `run`. It has
+    both between `choose-copies` and `expand-copies`, where TMA can do only most of its cases.
+    `tile.copy %from, %to : (memref<8x64xf16>, memref<8x64xf16, #shared>) -> ()`
   }];
-  let arguments = (ins AnyStaticShapeMemRef:$source, AnyStaticShapeMemRef:$destination, UnitAttr:$tma,
-                       UnitAttr:$cp_async, UnitAttr:$multicast);
+  let arguments = (ins Memory:$source, Memory:$destination, OptionalAttr<Tile_Boxes>:$boxes,
+                       OptionalAttr<Tile_Run>:$run);
   let hasVerifier = 1;
+}
+
+def Tile_SlabWriteOp : Tile_Op<"slab_write", "Each warp puts the `index`th slab of a fragment in its slab `slot`", [Orders]> {
+  let description = [{ `tile.slab_write %t {slabs = #slabs, index = 2 : i32, slot = 0 : i32} : (tensor<...>) -> ()` }];
+  let arguments = (ins Fragment:$value, Tile_Slabs:$slabs, Int:$index, Int:$slot);
+}
+
+def Tile_SlabStoreOp : Tile_Op<"slab_store", "Each warp sends its slab `slot` to the `index`th place in a view, by TMA"> {
+  let description = [{ `tile.slab_store %v {slabs = #slabs, index = 2 : i32, slot = 0 : i32} : (memref<...>) -> ()` }];
+  let arguments = (ins Arg<Global, "", [MemWrite<Resource<"::tw::lowering::AsyncProxy">>]>:$view, Tile_Slabs:$slabs,
+                       Int:$index, Int:$slot);
 }
 
 def Tile_ReadOp : Tile_Op<"read", "One element of a tensor or shared buffer; in a map, a gather"> {
   let description = [{ `%e = tile.read %x, %i, %j : (memref<?x?xi32>, i32, i32) -> i32` }];
-  let arguments = (ins AnyMemRef:$memory, Variadic<I32>:$indices);
-  let results = (outs Scalar:$result);
+  let arguments = (ins Read<Memory>:$memory, Variadic<I32>:$indices);
+  let results = (outs Fresh<Element>:$result);
   let hasVerifier = 1;
 }
 
-def Tile_WriteOp : Tile_Op<"write", "Stores or adds one element of a tensor; in a map, a scatter"> {
+def Tile_WriteOp : Tile_Op<"write", "Stores or adds one element of a tensor; in a map, a scatter", [ChosenEffects]> {
   let description = [{ `tile.write %e, %when, %x, %i : (f32, i1, memref<?xf32>, i32) -> ()` }];
-  let arguments = (ins Scalar:$value, I1:$condition, AnyMemRef:$memory, Variadic<I32>:$indices, UnitAttr:$atomic);
+  let arguments = (ins Element:$value, I1:$condition, Global:$memory, Variadic<I32>:$indices, UnitAttr:$atomic);
   let hasVerifier = 1;
 }
 
 //===- Fragments ----------------------------------------------------------------------------------------------===//
 
-def Tile_MapOp : Tile_Op<"map", "Computes each element of a fragment", [SingleBlock]> {
+def Tile_MapOp : Tile_Op<"map", "Computes each element of a fragment", [SingleBlock, RecursiveMemoryEffects]> {
   let description = [{
     The body takes two coordinates and an element of each input. `uses` has four numbers for each input: the result's
     axis that each of its two axes follows (-1 for none), then its two offsets. So a map also transposes, slices and
@@ -176,16 +198,16 @@ def Tile_MapOp : Tile_Op<"map", "Computes each element of a fragment", [SingleBl
     }
     ```
   }];
-  let arguments = (ins Variadic<Fragment>:$inputs, DenseI32ArrayAttr:$uses, OptionalAttr<StrAttr>:$stated);
-  let results = (outs Fragment:$result);
+  let arguments = (ins Variadic<Fragment>:$inputs, DenseI32ArrayAttr:$uses, OptionalAttr<Tile_Distribution>:$stated);
+  let results = (outs Fresh<Fragment>:$result);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "`(` $inputs `)` attr-dict `:` functional-type(operands, results) $region";
   let hasVerifier = 1;
 }
 
-def Tile_YieldOp : Tile_Op<"yield", "Ends a map's body with the element", [Terminator, HasParent<"MapOp">]> {
+def Tile_YieldOp : Tile_Op<"yield", "Ends a map's body with the element", [Pure, Terminator, HasParent<"MapOp">]> {
   let description = [{ `tile.yield %e : (f32) -> ()` }];
-  let arguments = (ins Scalar:$value);
+  let arguments = (ins Element:$value);
 }
 
 def Tile_ReduceOp : Tile_Op<"reduce", "Folds one axis of a fragment"> {
@@ -194,86 +216,129 @@ def Tile_ReduceOp : Tile_Op<"reduce", "Folds one axis of a fragment"> {
 
     `%r = tile.reduce sum %x {axis = 1 : i32} : (tensor<8x64xf32>) -> tensor<8xf32>`
   }];
-  let arguments = (ins IntegerAs<"::tw::detail::Combine">:$kind, Fragment:$source, Int:$axis);
-  let results = (outs AnyTypeOf<[Fragment, Scalar]>:$result);
-  let assemblyFormat = KeywordFormat<"combine_names">.text;
+  let arguments = (ins Tile_Combine:$kind, Fragment:$source, Int:$axis);
+  let results = (outs Fresh<AnyTypeOf<[Fragment, Element]>>:$result);
+  let assemblyFormat = kindFirst;
   let hasVerifier = 1;
 }
 
 def Tile_ScanOp : Tile_Op<"scan", "The inclusive cumulative sum along an axis"> {
   let description = [{ `%s = tile.scan %x {axis = 0 : i32} : (tensor<64xi32>) -> tensor<64xi32>` }];
   let arguments = (ins Fragment:$source, Int:$axis);
-  let results = (outs Fragment:$result);
+  let results = (outs Fresh<Fragment>:$result);
   let hasVerifier = 1;
 }
 
-def Tile_GemmOp : Tile_Op<"gemm", "accumulator + a · b on the tensor cores"> {
+def Tile_GemmOp : Tile_Op<"gemm", "accumulator + a · b on the tensor cores", [ChosenEffects]> {
   let description = [{
-    The warps form a `warp_rows` by `warp_columns` grid. With `async` (wgmma), only another gemm may use the result
-    before a `tile.gemm_wait`, and that one is `chained`.
-
-    `%d = tile.gemm %a, %b, %c : (memref<64x32xf16, 3>, memref<32x8xf16, 3>, tensor<64x8xf32>) -> tensor<64x8xf32>`
+    If its atom is asynchronous, only another gemm may use the result before a `tile.wait`, as its accumulator.
+    `%d = tile.gemm %a, %b, %c : (memref<64x32xf16, #shared>, tensor<32x8xf16>, tensor<64x8xf32>) -> tensor<64x8xf32>`
   }];
-  let arguments = (ins Matrix:$a, Matrix:$b, Optional<Fragment>:$accumulator, IntOr<0>:$warp_rows,
-                       IntOr<0>:$warp_columns, IntOr<0>:$instruction_columns, UnitAttr:$async, UnitAttr:$chained);
+  let arguments = (ins Matrix:$a, Matrix:$b, Optional<Fragment>:$accumulator, OptionalAttr<Tile_Product>:$product);
   let results = (outs Fragment:$result);
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// After `choose-gemms`.
+    const ::tw::lowering::AtomInfo& atom() { return ::tw::lowering::info_of(getProductAttr().getAtom()); }
+    bool is_asynchronous() { return getProductAttr() && atom().asynchronous; }
+  }];
 }
 
-def Tile_PrintOp : Tile_Op<"print", "Prints a scalar, or each element of a fragment"> {
+def Tile_PrintOp : Tile_Op<"print", "Prints a scalar, or each element of a fragment", [Orders]> {
   let description = [{ `tile.print %x {label = "x"} : (f32) -> ()` }];
   let arguments = (ins AnyTypeOf<[Fragment, I32, F32]>:$value, StrAttr:$label);
 }
 
-//===- Ordering -----------------------------------------------------------------------------------------------===//
+//===- Rings --------------------------------------------------------------------------------------------------===//
 
 def Tile_RingOp : Tile_Op<"ring", "Slots that the producer fills and the other threads use, in turn"> {
   let description = [{
     passes/form_rings.cpp explains the protocol. `offset` is where its mbarriers lie. A slot is full once each loader's
     cp.async copies have landed (if `by_async_copy`) and each loading warp has arrived (if `by_arrival`). With
     `by_lanes`, every lane of a warp arrives, on both sides.
-
-    `%r = tile.ring {depth = 4 : i32} : () -> index`
+    `%r = tile.ring : () -> !tile.ring<4>`
   }];
-  let arguments = (ins Int:$depth, IntOr<-1>:$offset, IntOr<0>:$slot_bytes, UnitAttr:$multicast,
-                       UnitAttr:$by_async_copy, UnitAttr:$by_arrival, UnitAttr:$by_lanes);
-  let results = (outs Index:$result);
+  let arguments = (ins IntOr<-1>:$offset, IntOr<0>:$slot_bytes, UnitAttr:$multicast, UnitAttr:$by_async_copy,
+                       UnitAttr:$by_arrival, UnitAttr:$by_lanes);
+  let results = (outs Res<Tile_Ring, "", [MemAlloc]>:$result);
+  let extraClassDeclaration = [{ int depth() { return getType().getDepth(); } }];
 }
 
-def Tile_RingWaitOp : Tile_Op<"ring_wait", "Moves to the next slot, and waits until it is full (or empty, to fill it)"> {
-  let description = [{ `tile.ring_wait %r : (index) -> ()` }];
-  let arguments = (ins Index:$ring);
+def Tile_RingInitOp : Tile_Op<"ring_init", "Sets up a ring's mbarriers, for so many arrivals each", [Orders]> {
+  let description = [{ `tile.ring_init %r {full = 1 : i32, empty = 8 : i32} : (!tile.ring<4>) -> ()` }];
+  let arguments = (ins Tile_Ring:$ring, Int:$full, Int:$empty);
 }
 
-def Tile_RingCommitOp : Tile_Op<"ring_commit", "The producer has issued all of this slot's copies"> {
-  let description = [{ `tile.ring_commit %r : (index) -> ()` }];
-  let arguments = (ins Index:$ring);
+def Tile_RingWaitOp : Tile_Op<"ring_wait", "Moves to the next slot, and waits until it is full, or empty `to_fill`", [Orders]> {
+  let description = [{ `tile.ring_wait %r : (!tile.ring<4>) -> ()` }];
+  let arguments = (ins Tile_Ring:$ring, UnitAttr:$to_fill);
 }
 
-def Tile_RingReleaseOp : Tile_Op<"ring_release", "This warp is done with the slot, or with the one before"> {
+def Tile_RingCommitOp : Tile_Op<"ring_commit", "The producer has issued all of this slot's copies", [Orders]> {
+  let description = [{ `tile.ring_commit %r : (!tile.ring<4>) -> ()` }];
+  let arguments = (ins Tile_Ring:$ring);
+}
+
+def Tile_RingReleaseOp : Tile_Op<"ring_release", "This warp is done with the slot, or with the one before", [Orders]> {
   let description = [{
     `lanes_meet` is set where single lanes, and not only the tensor cores, have touched the slot.
-
-    `tile.ring_release %r, %when {previous} : (index, i1) -> ()`
+    `tile.ring_release %r, %when {previous} : (!tile.ring<4>, i1) -> ()`
   }];
-  let arguments = (ins Index:$ring, Optional<I1>:$condition, UnitAttr:$previous, UnitAttr:$lanes_meet);
+  let arguments = (ins Tile_Ring:$ring, Optional<I1>:$condition, UnitAttr:$previous, UnitAttr:$lanes_meet);
 }
 
-def Tile_GemmWaitOp : Tile_Op<"gemm_wait", "Waits for all async gemms but the latest `pending`"> {
-  let description = [{ `%ready = tile.gemm_wait %d {pending = 0 : i32} : (tensor<64x8xf32>) -> tensor<64x8xf32>` }];
-  let arguments = (ins Variadic<Fragment>:$running, Int:$pending);
+//===- Work in flight, and order ------------------------------------------------------------------------------===//
+
+def Tile_CommitOp : Tile_Op<"commit", "Gives a token for the work just issued to one queue", [Orders]> {
+  let description = [{
+    Stores are committed by the role's first thread, or by the first lane of `each_warp`.
+    `%t = tile.commit : () -> !tile.token<gemms>`
+  }];
+  let arguments = (ins UnitAttr:$each_warp);
+  let results = (outs Tile_Token:$token);
+}
+
+def Tile_LatestOp : Tile_Op<"latest", "The token of the last commit before here, until `carry-tokens` finds it", [Orders]> {
+  let description = [{ `%t = tile.latest : () -> !tile.token<stores>` }];
+  let results = (outs Tile_Token:$token);
+}
+
+def Tile_DoneOp : Tile_Op<"done", "The token of no work at all", [Pure]> {
+  let description = [{ `%t = tile.done : () -> !tile.token<gemms>` }];
+  let results = (outs Tile_Token:$token);
+}
+
+def Tile_WaitOp : Tile_Op<"wait", "Waits for a token's work, and gives back the results that it was computing", [Orders]> {
+  let description = [{
+    For stores, it waits only until they have read their shared memory. `count-waits` sets `pending`, the number of later
+    commits that may stay in flight.
+    `%ready = tile.wait %t, %d : (!tile.token<gemms>, tensor<64x8xf32>) -> tensor<64x8xf32>`
+  }];
+  let arguments = (ins Tile_Token:$token, Variadic<Fragment>:$running, OptionalAttr<Int>:$pending);
   let results = (outs Variadic<Fragment>:$finished);
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{ ::tw::lowering::Queue queue() { return getToken().getType().getQueue(); } }];
+}
+
+def Tile_GemmFenceOp : Tile_Op<"gemm_fence", "Hands fragments over to the asynchronous gemm that follows", [Orders]> {
+  let description = [{ `%given = tile.gemm_fence %c : (tensor<64x8xf32>) -> tensor<64x8xf32>` }];
+  let arguments = (ins Variadic<Fragment>:$held);
+  let results = (outs Variadic<Fragment>:$given);
   let hasVerifier = 1;
 }
 
-def Tile_StoreWaitOp : Tile_Op<"store_wait", "Waits until earlier TMA stores have read their shared buffers"> {
-  let description = [{ `tile.store_wait : () -> ()` }];
+def Tile_FenceOp : Tile_Op<"fence", "A fence", [Orders]> {
+  let description = [{ `tile.fence proxy : () -> ()` }];
+  let arguments = (ins Tile_Fence:$kind);
+  let assemblyFormat = kindFirst;
 }
 
-def Tile_FenceOp : Tile_Op<"fence", "Orders this thread's ordinary shared accesses before those of TMA and the tensor cores"> {
-  let description = [{ `tile.fence : () -> ()` }];
+def Tile_BarrierOp : Tile_Op<"barrier", "All threads of a warp, role, block or cluster meet", [Orders]> {
+  let description = [{ `tile.barrier role : () -> ()` }];
+  let arguments = (ins Tile_Scope:$kind);
+  let assemblyFormat = kindFirst;
 }
 
-def Tile_BarrierOp : Tile_Op<"barrier", "All computing threads meet"> {
-  let description = [{ `tile.barrier : () -> ()` }];
+def Tile_OverlapOp : Tile_Op<"overlap", "Waits for the launch before to end, and lets the next one start", [Orders]> {
+  let description = [{ `tile.overlap : () -> ()` }];
 }

@@ -1,4 +1,4 @@
-// The `tile` dialect's verifiers.
+// The `tile` dialect's ops: their verifiers, effects and folders.
 #include "lowering/dialect/keywords.h"
 #include "lowering/dialect/values.h"
 
@@ -7,12 +7,18 @@ namespace {
 
 using namespace lowering;
 
-constexpr llvm::StringLiteral argument_names = "extent scalar multiprocessors";
-constexpr llvm::StringLiteral access_names = "in out inout";
-constexpr llvm::StringLiteral combine_names = "sum max min";
-constexpr llvm::StringLiteral compute_names =
-    "add sub mul div rem min max and or xor shift_left shift_right equal not_equal less less_equal select cast neg abs "
-    "bit_width floor exp exp2 log log2 sqrt rsqrt sigmoid tanh erf sin cos";
+using Effects = llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance>;
+using mlir::MemoryEffects::Read, mlir::MemoryEffects::Write;
+
+/// `Special` if that applies, and otherwise ordinary memory.
+template <class Special> mlir::SideEffects::Resource* through(bool applies) {
+  if (applies) return Special::get();
+  return mlir::SideEffects::DefaultResource::get();
+}
+
+mlir::LogicalResult gives_back(Operation* op, ValueRange taken) {
+  return expect(op, llvm::equal(taken.getTypes(), op->getResultTypes()), "must give back what it takes");
+}
 
 mlir::ShapedType shaped(Value value) { return cast<mlir::ShapedType>(value.getType()); }
 
@@ -28,33 +34,86 @@ bool is_element(Value memory, ValueRange indices, Value element) {
 
 }  // namespace
 
+mlir::OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
+
 mlir::LogicalResult ComputeOp::verify() {
-  const ScalarOp kind = getKind();
-  const bool selects = kind == ScalarOp::Select;
-  const std::size_t arity = selects ? 3 : (kind < ScalarOp::Select ? 2 : 1);
+  using enum ir::ScalarOpInfo::Gives;
+  const ir::ScalarOpInfo& info = ir::info_of(getKind());
+  const std::size_t arity = info.arity;
   if (getInputs().size() != arity) return emitOpError("takes ") << arity << " operands";
   const Type working = getInputs().back().getType();
-  if (selects && !getInputs()[0].getType().isInteger(1)) return emitOpError("selects by a boolean");
+  if (arity == 3 && !getInputs()[0].getType().isInteger(1)) return emitOpError("selects by a boolean");
   if (arity > 1 && getInputs()[arity - 2].getType() != working) return emitOpError("has operands of different types");
-  const bool compares = kind >= ScalarOp::Equal && kind <= ScalarOp::LessEqual;
-  return expect(*this, kind == ScalarOp::Cast || (compares ? getType().isInteger(1) : getType() == working),
+  if (info.gives == AnotherType) return mlir::success();
+  if (working.isInteger() ? info.on_integers == nullptr : info.on_floats == nullptr) {
+    return emitOpError("does not take ") << working;
+  }
+  return expect(*this, info.gives == Boolean ? getType().isInteger(1) : getType() == working,
                 "has a result of the wrong type");
+}
+
+/// Only integers fold, as the GPU's float functions differ from the host's in their last bits.
+mlir::OpFoldResult ComputeOp::fold(FoldAdaptor) {
+  using enum ScalarOp;
+  const ScalarOp kind = getKind();
+  const ValueRange inputs = getInputs();
+  SmallVector<std::int64_t> known;
+  for (const Value input : inputs) {
+    if (const auto value = constant_of(input)) known.push_back(*value);
+  }
+  if (const auto result = known.size() == inputs.size() ? ir::fold_integers(kind, known) : std::nullopt) {
+    return number_attribute(getType(), static_cast<std::int32_t>(*result));
+  }
+  if (inputs.size() != 2) return {};
+  const bool is_boolean = getType().isInteger(1);
+  for (const int side : {1, 0}) {
+    const std::optional<int> constant = constant_of(inputs[side]);
+    const bool adds_nothing = constant == 0 && (kind == Add || kind == Or || (kind == Sub && side == 1));
+    const bool scales_by_one =
+        constant == 1 && (kind == Mul || (kind == And && is_boolean) || (kind == Div && side == 1));
+    if (adds_nothing || scales_by_one) return inputs[1 - side];
+  }
+  if (kind == Rem && constant_of(inputs[1]) == 1) return number_attribute(getType(), 0);
+  return {};
 }
 
 mlir::LogicalResult TensorOp::verify() {
   return expect(*this, std::ssize(getExtents()) == getType().getRank(), "needs an extent for each axis");
 }
 
-mlir::LogicalResult LaunchOp::verify() {
-  const unsigned indices = getMain().getNumArguments();
-  if (indices != 0 && indices != getGrid().size()) return emitOpError("needs an index for each axis of its grid");
-  return expect(*this, getThreads() > 0 && getThreads() % 32 == 0 && getThreads() + getProducerThreads() <= 1024,
-                "needs whole warps, and at most 1024 threads");
+void LaunchOp::set_roles(llvm::ArrayRef<RoleAttr> roles) {
+  setRolesAttr(mlir::ArrayAttr::get(getContext(), SmallVector<mlir::Attribute>(roles)));
 }
 
-mlir::LogicalResult AllocOp::verify() {
-  if (!is_shared(getResult())) return emitOpError("must be in memory space 3");
-  return expect(*this, !getLayout() || Arrangement::parse(*getLayout()), "has a malformed layout");
+int LaunchOp::all_threads() {
+  int warps = 0;
+  for (const RoleAttr role : roles()) warps += role.getWarps();
+  return warps * warp_size;
+}
+
+mlir::LogicalResult LaunchOp::verify() {
+  const unsigned indices = getBody()->getNumArguments();
+  if (indices != 0 && indices != getGrid().size()) return emitOpError("needs an index for each axis of its grid");
+  const auto works = [](RoleAttr role) { return role.working_threads() > 0; };
+  return expect(*this, !getRoles().empty() && llvm::all_of(roles(), works) && all_threads() <= 1024,
+                "needs roles with a working warp each, and at most 1024 threads");
+}
+
+/// Barriers and dead code follow from effects, so an op that declares none would be wrongly ordered, or erased.
+mlir::LogicalResult LaunchOp::verifyRegions() {
+  const auto check = [](Operation* op) {
+    const bool declares =
+        isa<mlir::MemoryEffectOpInterface>(op) || op->hasTrait<mlir::OpTrait::HasRecursiveMemoryEffects>();
+    return mlir::WalkResult(expect(op, declares, "must declare its memory effects to stand in a launch"));
+  };
+  return mlir::failure(getBody()->walk(check).wasInterrupted());
+}
+
+mlir::LogicalResult RoleOp::verify() {
+  auto before = llvm::dyn_cast_if_present<RoleOp>((*this)->getPrevNode());
+  return expect(*this,
+                getIndex() == (before ? before.getIndex() + 1 : 0) && getIndex() < getParentOp().getRoles().size(),
+                "must follow the role before it, and be one of the launch's");
 }
 
 mlir::Value ViewOp::limit(int axis) {
@@ -70,6 +129,9 @@ mlir::LogicalResult ViewOp::verify() {
       getBounds().size() != getSizes().size() + getLimited().size()) {
     return emitOpError("needs an offset and a size for each axis, and an end for each limited one");
   }
+  if (is_shared(getMemory()) != is_shared(getResult()) || !getType().hasStaticShape()) {
+    return emitOpError("needs a static shape, in its memory's space");
+  }
   const auto elements = std::accumulate(getSizes().begin(), getSizes().end(), std::int64_t{1}, std::multiplies());
   return expect(*this, elements == getType().getNumElements(), "has a tile and a box of different sizes");
 }
@@ -80,6 +142,27 @@ mlir::LogicalResult LoadOp::verify() {
 
 mlir::LogicalResult StoreOp::verify() {
   return expect(*this, is_view(getView()) && same_tile(getView(), getValue()), "needs a view like its value");
+}
+
+void StoreOp::getEffects(Effects& effects) {
+  effects.emplace_back(Write::get(), &getViewMutable(), through<Atomics>(getAtomic()));
+}
+
+void CopyOp::getEffects(Effects& effects) {
+  effects.emplace_back(Read::get(), &getSourceMutable(), through<AsyncProxy>(getBoxes().has_value()));
+  effects.emplace_back(Write::get(), &getDestinationMutable(), through<AsyncProxy>(getBoxes().has_value()));
+}
+
+void WriteOp::getEffects(Effects& effects) {
+  effects.emplace_back(Write::get(), &getMemoryMutable(), through<Atomics>(getAtomic()));
+}
+
+void GemmOp::getEffects(Effects& effects) {
+  effects.emplace_back(mlir::MemoryEffects::Allocate::get(), getOperation()->getOpResult(0), Registers::get());
+  for (mlir::OpOperand* operand : {&getAMutable(), &getBMutable()}) {
+    if (!is_fragment(operand->get()))
+      effects.emplace_back(Read::get(), operand, through<AsyncProxy>(is_asynchronous()));
+  }
 }
 
 mlir::LogicalResult CopyOp::verify() {
@@ -135,22 +218,30 @@ mlir::LogicalResult GemmOp::verify() {
   const Point a = shape_of(getA());
   const Point b = shape_of(getB());
   if (a[1] != b[0] || shape_of(getResult()) != Point{a[0], b[1]}) return emitOpError("has shapes that do not agree");
-  if (a[0] % 16 != 0 || a[1] % 16 != 0 || b[1] % 8 != 0) return emitOpError("needs multiples of 16x8x16");
+  if (const ProductAttr product = getProductAttr()) {
+    const AtomInfo& chosen = atom();
+    if (chosen.element != dtype_of(getA()) || chosen.element != dtype_of(getB()) ||
+        (chosen.reads_shared && is_fragment(getB()))) {
+      return emitOpError("has operands that its atom does not take");
+    }
+    if (a[0] % (chosen.rows * product.getWarpRows()) != 0 || product.getWarpRows() % chosen.warps != 0 ||
+        a[1] % chosen.depth != 0 || b[1] % (product.getColumns() * product.getWarpColumns()) != 0) {
+      return emitOpError("is no whole number of its atom");
+    }
+  }
   return expect(*this, !getAccumulator() || getAccumulator().getType() == getType(),
                 "needs an accumulator like its result");
 }
 
-mlir::LogicalResult GemmWaitOp::verify() {
-  return expect(*this, llvm::equal(getOperandTypes(), getResultTypes()), "must give back what it takes");
-}
+mlir::LogicalResult WaitOp::verify() { return gives_back(*this, getRunning()); }
+mlir::LogicalResult GemmFenceOp::verify() { return gives_back(*this, getHeld()); }
 
 }  // namespace tw::tile
 
-#include "lowering/dialect/tile-dialect-defs.inc"
 #define GET_OP_CLASSES
 #include "lowering/dialect/tile-op-defs.inc"
 
-void tw::tile::TileDialect::initialize() {
+void tw::tile::TileDialect::add_ops() {
 #define GET_OP_LIST
   addOperations<
 #include "lowering/dialect/tile-op-defs.inc"

@@ -1,6 +1,6 @@
 #include "lowering/dialect/values.h"
 
-#include "dsl/ir/scalar_ops.h"
+#include "dsl/base/elements.h"
 
 namespace tw::lowering {
 
@@ -12,19 +12,42 @@ Type type_for(mlir::MLIRContext* context, DType type) {
     case DType::I64: return types.getI64Type();
     case DType::F16: return types.getF16Type();
     case DType::BF16: return types.getBF16Type();
-    case DType::F32: break;
+    case DType::F32: return types.getF32Type();
   }
-  return types.getF32Type();
+  throw Error(Error::Kind::Internal, "an element type is out of range");
+}
+
+namespace {
+
+std::optional<DType> element_for(Type type) {
+  // Backward, as f32 is by far the commonest.
+  for (int i = element_table.size(); i-- > 0;) {
+    const bool may_match =
+        type.isIntOrFloat() && (type.isInteger(1) || type.getIntOrFloatBitWidth() == element_table[i].bits);
+    if (may_match && type_for(type.getContext(), static_cast<DType>(i)) == type) return static_cast<DType>(i);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool is_element_type(Type type) { return element_for(type).has_value(); }
+
+bool has_fragment_encoding(Type type) {
+  const mlir::Attribute encoding = cast<mlir::RankedTensorType>(type).getEncoding();
+  return !encoding || isa<tile::DistributionAttr>(encoding);
+}
+
+mlir::TypedAttr number_attribute(Type type, double value) {
+  if (!type.isInteger()) return mlir::FloatAttr::get(type, value);
+  return mlir::IntegerAttr::get(
+      type, llvm::APInt(type.getIntOrFloatBitWidth(), static_cast<std::int64_t>(value), true, true));
 }
 
 DType dtype_of(Value value) {
   const auto shaped = dyn_cast<mlir::ShapedType>(value.getType());
-  const Type type = shaped ? shaped.getElementType() : value.getType();
-  if (type.isF32()) return DType::F32;
-  if (type.isInteger(32)) return DType::I32;
-  if (type.isInteger(1)) return DType::Bool;
-  if (type.isBF16()) return DType::BF16;
-  return type.isF16() ? DType::F16 : DType::I64;
+  if (const auto element = element_for(shaped ? shaped.getElementType() : value.getType())) return *element;
+  fail(Error::Kind::Internal, value.getLoc(), "a value has no element type");
 }
 
 int rank_of(Value value) {
@@ -39,27 +62,25 @@ Point shape_of(Value value) {
 
 bool is_shared(Value memory_or_view) {
   const auto type = dyn_cast<mlir::MemRefType>(memory_or_view.getType());
-  return type && type.getMemorySpace();
+  const auto space = type ? llvm::dyn_cast_if_present<tile::SpaceAttr>(type.getMemorySpace()) : nullptr;
+  return space && space.getValue() == MemorySpace::Shared;
 }
 
 bool has_layout(Value fragment) { return cast<mlir::RankedTensorType>(fragment.getType()).getEncoding() != nullptr; }
 
-Distribution layout_of(Value fragment) {
-  const auto text =
-      llvm::dyn_cast_if_present<mlir::StringAttr>(cast<mlir::RankedTensorType>(fragment.getType()).getEncoding());
-  if (auto layout = text ? Distribution::parse(text.getValue()) : std::nullopt) return *std::move(layout);
-  fail(Error::Kind::Internal, fragment.getLoc(), "a fragment has no layout");
+const Distribution& layout_of(Value fragment) {
+  if (!has_layout(fragment)) fail(Error::Kind::Internal, fragment.getLoc(), "a fragment has no layout");
+  return cast<tile::DistributionAttr>(cast<mlir::RankedTensorType>(fragment.getType()).getEncoding()).getValue();
 }
 
 void set_layout(Value fragment, const Distribution& layout) {
   auto type = cast<mlir::RankedTensorType>(fragment.getType());
-  fragment.setType(type.cloneWithEncoding(mlir::StringAttr::get(type.getContext(), layout.text())));
+  fragment.setType(type.cloneWithEncoding(tile::DistributionAttr::get(type.getContext(), layout)));
 }
 
-Arrangement layout_of(tile::AllocOp buffer) {
-  const auto text = buffer.getLayout();
-  if (auto layout = text ? Arrangement::parse(*text) : std::nullopt) return *std::move(layout);
-  fail(Error::Kind::Internal, buffer.getLoc(), "a shared buffer has no layout");
+const Arrangement& layout_of(tile::AllocOp buffer) {
+  if (!buffer.getLayoutAttr()) fail(Error::Kind::Internal, buffer.getLoc(), "a shared buffer has no layout");
+  return buffer.getLayoutAttr().getValue();
 }
 
 Use use_of(tile::MapOp map, int input) {
@@ -75,7 +96,26 @@ tile::RingOp ring_filled_by(tile::CopyOp copy) {
 std::optional<int> constant_of(Value value) {
   auto constant = value.getDefiningOp<tile::ConstantOp>();
   if (!constant || !value.getType().isInteger()) return std::nullopt;
-  return static_cast<int>(constant.getValue().convertToDouble());
+  const llvm::APInt number = cast<mlir::IntegerAttr>(constant.getValue()).getValue();
+  return static_cast<int>(number.getZExtValue());
+}
+
+std::optional<double> float_constant_of(Value value) {
+  auto constant = value.getDefiningOp<tile::ConstantOp>();
+  if (!constant || value.getType().isInteger()) return std::nullopt;
+  return cast<mlir::FloatAttr>(constant.getValue()).getValueAsDouble();
+}
+
+std::optional<std::int64_t> known_integer(Value value) {
+  auto constant = value.getDefiningOp<thread::ConstantOp>();
+  if (!constant || value.getType().isF32()) return std::nullopt;
+  const std::uint64_t pattern = constant.getBits();
+  return value.getType().isInteger(32) ? static_cast<std::int32_t>(pattern) : static_cast<std::int64_t>(pattern);
+}
+
+thread::AluOp made_by(Value value, code::AluOp kind) {
+  auto op = value.getDefiningOp<thread::AluOp>();
+  return op && op.getKind() == kind ? op : nullptr;
 }
 
 code::SourceLine line_of(mlir::Location location) {
@@ -83,76 +123,14 @@ code::SourceLine line_of(mlir::Location location) {
   return place ? code::SourceLine{place.getFilename().str(), static_cast<int>(place.getLine())} : code::SourceLine{};
 }
 
+void fail_unknown(Operation* op) {
+  fail(Error::Kind::Internal, op->getLoc(),
+       concat(op->getName().getStringRef().str(), " is not expected at this stage"));
+}
+
 void fail(Error::Kind kind, mlir::Location location, const std::string& message) {
   const code::SourceLine where = line_of(location);
   throw Error(kind, message, {where.file.c_str(), where.line});
-}
-
-Value TileBuilder::constant(Type type, double value) { return make<tile::ConstantOp>(type, getF64FloatAttr(value)); }
-
-Value TileBuilder::compute(ScalarOp op, ValueRange inputs) {
-  using enum ScalarOp;
-  const Type type = op >= Equal && op <= LessEqual ? getI1Type() : inputs.back().getType();
-  SmallVector<std::int64_t> known;
-  for (const Value input : inputs) {
-    if (const auto value = constant_of(input)) known.push_back(*value);
-  }
-  if (const auto folded = known.size() == inputs.size() ? ir::fold_integers(op, known) : std::nullopt) {
-    return constant(type, static_cast<std::int32_t>(*folded));
-  }
-  const std::optional<int> right = constant_of(inputs.back());
-  if (((op == Add || op == Sub) && right == 0) || ((op == Mul || op == Div) && right == 1)) return inputs[0];
-  if ((op == Add && constant_of(inputs[0]) == 0) || (op == Mul && constant_of(inputs[0]) == 1)) return inputs[1];
-  if (op == Rem && right == 1) return integer(0);
-  if (op == Add && constant_of(inputs[0])) return compute(Add, {inputs[1], inputs[0]});
-  if (auto sum = inputs[0].getDefiningOp<tile::ComputeOp>();
-      op == Add && right && sum && sum.getKind() == Add && constant_of(sum.getInputs()[1])) {
-    return compute(Add, {sum.getInputs()[0], compute(Add, {sum.getInputs()[1], inputs[1]})});
-  }
-  return make<tile::ComputeOp>(type, op, inputs);
-}
-
-mlir::RankedTensorType TileBuilder::fragment_type(Point shape, int rank, Type element) {
-  return mlir::RankedTensorType::get(SmallVector<std::int64_t>(shape.begin(), shape.begin() + rank), element);
-}
-
-tile::AllocOp TileBuilder::alloc_like(Value tile, llvm::StringRef name) {
-  const auto like = cast<mlir::ShapedType>(tile.getType());
-  const auto type =
-      mlir::MemRefType::get(like.getShape(), like.getElementType(), mlir::AffineMap(), getI64IntegerAttr(3));
-  return make<tile::AllocOp>(type, Value(), name, nullptr);
-}
-
-Value TileBuilder::view(Value buffer, Point offsets, Point sizes) {
-  const int rank = rank_of(buffer);
-  Values bounds;
-  for (int axis = 0; axis < rank; ++axis) bounds.push_back(integer(offsets[axis]));
-  const Type type =
-      cast<mlir::ShapedType>(buffer.getType()).clone(SmallVector<std::int64_t>(sizes.begin(), sizes.begin() + rank));
-  return make<tile::ViewOp>(type, buffer, bounds, ArrayRef(sizes).take_front(rank), ArrayRef<int>(),
-                            llvm::APFloat(0.0));
-}
-
-Value TileBuilder::load(Value view) {
-  const auto type = cast<mlir::ShapedType>(view.getType());
-  return make<tile::LoadOp>(mlir::RankedTensorType::get(type.getShape(), type.getElementType()), view);
-}
-
-tile::MapOp TileBuilder::map(Type result, ValueRange inputs, ArrayRef<Use> uses,
-                             llvm::function_ref<Value(ValueRange)> body) {
-  SmallVector<int> numbers;
-  for (const Use& use : uses) numbers.append({use.axes[0], use.axes[1], use.offsets[0], use.offsets[1]});
-  auto op = make<tile::MapOp>(result, inputs, numbers, nullptr);
-  const InsertionGuard guard(*this);
-  Block* block = createBlock(&op.getRegion(), {}, {getI32Type(), getI32Type()}, {location, location});
-  for (const Value input : inputs)
-    block->addArgument(cast<mlir::ShapedType>(input.getType()).getElementType(), location);
-  make<tile::YieldOp>(body(block->getArguments()));
-  return op;
-}
-
-tile::MapOp TileBuilder::rearrange(Type result, Value input, Use use) {
-  return map(result, input, use, [](ValueRange arguments) { return arguments[2]; });
 }
 
 }  // namespace tw::lowering

@@ -1,17 +1,23 @@
-// Small questions about `tile` values, and short ways to build `tile` ops.
+// Small questions about the dialects' values and types.
 #pragma once
 
 #include "lowering/dialect/dialects.h"
-#include "lowering/layout/arrangement.h"
 
 namespace tw::lowering {
 
 /// The attribute of an `scf.for` that was written as `tw::pipelined`.
-inline constexpr llvm::StringLiteral stages_attribute = "stages";
+inline constexpr llvm::StringLiteral stages_attribute = "tile.stages";
 /// Marks the `scf.for` in which a persistent block takes points of the grid in turn.
-inline constexpr llvm::StringLiteral grid_attribute = "grid";
+inline constexpr llvm::StringLiteral grid_attribute = "tile.grid";
+/// Marks an `scf.if` that picks among ways to make one copy or store, and so counts as one statement.
+inline constexpr llvm::StringLiteral fallback_attribute = "tile.fallback";
+inline constexpr llvm::StringLiteral target_attribute = "tile.target";
 
 Type type_for(mlir::MLIRContext* context, DType type);
+bool is_element_type(Type type);
+bool has_fragment_encoding(Type type);
+mlir::TypedAttr number_attribute(Type type, double value);
+
 /// A scalar's type, or the elements' of anything else.
 DType dtype_of(Value value);
 inline int element_bytes(Value value) { return size_of(dtype_of(value)); }
@@ -23,9 +29,9 @@ inline bool is_fragment(Value value) { return isa<mlir::RankedTensorType>(value.
 bool is_shared(Value memory_or_view);
 
 bool has_layout(Value fragment);
-Distribution layout_of(Value fragment);
+const Distribution& layout_of(Value fragment);
 void set_layout(Value fragment, const Distribution& layout);
-Arrangement layout_of(tile::AllocOp buffer);
+const Arrangement& layout_of(tile::AllocOp buffer);
 Use use_of(tile::MapOp map, int input);
 
 inline tile::ViewOp view_of(Value view) { return view.getDefiningOp<tile::ViewOp>(); }
@@ -36,45 +42,28 @@ inline tile::TensorOp tensor_of(Value view) { return view_of(view).getMemory().g
 /// The ring that this copy fills, or null.
 tile::RingOp ring_filled_by(tile::CopyOp copy);
 
+inline tile::RingOp ring_named(Value ring) { return ring.getDefiningOp<tile::RingOp>(); }
+
+/// Of an integer or boolean `tile.constant`.
 std::optional<int> constant_of(Value value);
+std::optional<double> float_constant_of(Value value);
+/// Of an integer or predicate `thread.constant`.
+std::optional<std::int64_t> known_integer(Value value);
+/// The op that made `value`, if it is of this kind.
+thread::AluOp made_by(Value value, code::AluOp kind);
+
 code::SourceLine line_of(mlir::Location location);
 /// Throws with the user's file and line.
 [[noreturn]] void fail(Error::Kind kind, mlir::Location location, const std::string& message);
+
+/// Ends a switch over ops, so that a new one is never passed over in silence.
+[[noreturn]] void fail_unknown(Operation* op);
 
 template <class Op> SmallVector<Op> all_of_kind(Operation* root) {
   SmallVector<Op> found;
   root->walk<mlir::WalkOrder::PreOrder>([&](Op op) { found.push_back(op); });
   return found;
 }
-
-class TileBuilder : public OpBuilder {
- public:
-  TileBuilder(const OpBuilder& place, mlir::Location location) : OpBuilder(place), location(location) {}
-  /// Builds before `op`, at its line.
-  explicit TileBuilder(Operation* op) : OpBuilder(op), location(op->getLoc()) {}
-
-  template <class Op, class... Arguments> Op make(Arguments&&... arguments) {
-    return Op::create(*this, location, std::forward<Arguments>(arguments)...);
-  }
-
-  Value constant(Type type, double value);
-  Value integer(int value) { return constant(getI32Type(), value); }
-  /// For all but casts. Folds what is plain on integers.
-  Value compute(ScalarOp op, ValueRange inputs);
-
-  mlir::RankedTensorType fragment_type(Point shape, int rank, Type element);
-  tile::AllocOp alloc_like(Value tile, llvm::StringRef name);
-  Value view(Value buffer, Point offsets, Point sizes);
-  Value whole(Value buffer) { return view(buffer, {0, 0}, shape_of(buffer)); }
-  Value load(Value view);
-  void store(Value value, Value view) { make<tile::StoreOp>(value, view); }
-  /// `body` gets the two coordinates and the inputs' elements, with this builder inside the map.
-  tile::MapOp map(Type result, ValueRange inputs, ArrayRef<Use> uses, llvm::function_ref<Value(ValueRange)> body);
-  /// A map that only moves elements about.
-  tile::MapOp rearrange(Type result, Value input, Use use);
-
-  mlir::Location location;
-};
 
 /// Reads a tile of this rank as it is.
 inline Use plain_use(int rank) { return {.axes = {0, rank == 2 ? 1 : -1}}; }

@@ -5,7 +5,7 @@
 #include "dsl/base/overloaded.h"
 #include "lowering/analysis/arithmetic.h"
 #include "lowering/analysis/facts.h"
-#include "lowering/dialect/values.h"
+#include "lowering/dialect/builder.h"
 
 namespace tw::lowering {
 namespace {
@@ -14,22 +14,18 @@ using ir::MemoryId;
 
 /// The fragments and variables that a block assigns, at any depth.
 void collect_assigned(const ir::Block& block, std::set<MemoryId>& assigned) {
-  for (const ir::Op& op : block) {
+  ir::walk(block, [&](const ir::Op& op) {
     std::visit(Overloaded{
                    [&](const ir::Write& o) { assigned.insert(o.memory); },
                    [&](const ir::Map& o) { assigned.insert(o.destination ? o.destination->memory : ir::none); },
                    [&](const ir::Reduce& o) { assigned.insert(o.destination); },
                    [&](const ir::Scan& o) { assigned.insert(o.destination); },
                    [&](const ir::Gemm& o) { assigned.insert(o.accumulator); },
-                   [&](const ir::Loop& o) { collect_assigned(o.body, assigned); },
-                   [&](const ir::If& o) {
-                     collect_assigned(o.then, assigned);
-                     collect_assigned(o.otherwise, assigned);
-                   },
-                   [](const auto&) {},
+                   Ignore<ir::Constant, ir::Argument, ir::Compute, ir::Read, ir::TileElement, ir::Coordinate,
+                          ir::Declare, ir::Loop, ir::If, ir::Print, ir::Require, ir::RequireEach, ir::Launch>(),
                },
                op.what);
-  }
+  });
 }
 
 class Importer {
@@ -121,7 +117,7 @@ class Importer {
   void assign(MemoryId id, Value value) {
     if (const auto& stated = memory(id).fragment_layout) {
       auto map = b_.rearrange(value.getType(), value, plain_use(rank_of(value)));
-      map.setStated(checked_layout(*stated).text());
+      map.setStated(checked_layout(*stated));
       value = map;
     }
     held_[id] = value;
@@ -185,7 +181,7 @@ class Importer {
     }
     from.transposed = to.transposed = false;
     const Value source = view(from);
-    b_.make<tile::CopyOp>(source, view(to));
+    b_.copy(source, view(to));
     return true;
   }
 
@@ -249,7 +245,7 @@ class Importer {
       assign(map.destination->memory,
              map.destination->transposed ? rearranged(value, {{1, 0}}, map.destination->shape) : value);
     } else {
-      b_.make<tile::StoreOp>(value, view(*map.destination), map.atomic_add);
+      b_.store(value, view(*map.destination), map.atomic_add);
     }
   }
 
@@ -304,7 +300,7 @@ class Importer {
     const Value a = matrix(op.a);
     const Value b = matrix(op.b);
     const Value sum = current(op.accumulator);
-    assign(op.accumulator, b_.make<tile::GemmOp>(sum.getType(), a, b, sum));
+    assign(op.accumulator, b_.make<tile::GemmOp>(sum.getType(), a, b, sum, nullptr));
   }
 
   void add(const ir::Declare& op) {
@@ -313,9 +309,10 @@ class Importer {
       held_[op.memory] = Value();
       return;
     }
-    const auto buffer = mlir::MemRefType::get(SmallVector<std::int64_t>(what.shape.begin(), what.shape.end()),
-                                              type(what.type), mlir::AffineMap(), b_.getI64IntegerAttr(3));
-    const auto layout = what.shared_layout ? b_.getStringAttr(Arrangement(*what.shared_layout).text()) : nullptr;
+    const auto buffer =
+        b_.buffer_type(SmallVector<std::int64_t>(what.shape.begin(), what.shape.end()), type(what.type));
+    const auto layout =
+        what.shared_layout ? b_.getAttr<tile::ArrangementAttr>(Arrangement(*what.shared_layout)) : nullptr;
     memories_[op.memory] = b_.make<tile::AllocOp>(buffer, Value(), what.name, layout);
   }
 
@@ -402,10 +399,12 @@ class Importer {
     for (const char letter : program_.name) name += llvm::isAlnum(letter) ? letter : '_';
     if (launches_ > 1) name += concat('_', next_launch_++);
     threads_ = op.threads;
-    auto launch = b_.make<tile::LaunchOp>(values(op.grid), name, op.threads, op.persistent ? int{*op.persistent} : -1,
+    const auto computing = b_.getAttr<tile::RoleAttr>(op.threads / warp_size, 0, 0, 1);
+    auto launch = b_.make<tile::LaunchOp>(values(op.grid), name, b_.getArrayAttr(computing),
+                                          op.persistent ? b_.getBoolAttr(*op.persistent) : nullptr,
                                           op.cluster.value_or(1), op.blocks_per_multiprocessor.value_or(1));
     const OpBuilder::InsertionGuard guard(b_);
-    Block* body = b_.createBlock(&launch.getMain());
+    Block* body = b_.createBlock(&launch.getRegion());
     for (const ir::ValueId index : op.indices) values_[index] = body->addArgument(b_.getI32Type(), b_.location);
     import_block(op.body);
     held_.clear();
@@ -414,7 +413,7 @@ class Importer {
 
   /// The host passes on only integers that are made of integers, and arguments. The launch computes the rest itself.
   void take_over_from_host(tile::LaunchOp launch) {
-    OpBuilder at_start = OpBuilder::atBlockBegin(&launch.getMain().front());
+    OpBuilder at_start = OpBuilder::atBlockBegin(&launch.getRegion().front());
     DenseMap<Value, bool> of_integers;
     DenseMap<Value, Value> inside;
     const auto in_launch = [&](Value value) -> Value {

@@ -23,6 +23,7 @@ class Arrangement {
   explicit Arrangement(SharedLayout layout) : layout_(std::move(layout)) {}
   static std::optional<Arrangement> parse(std::string_view text);
   [[nodiscard]] std::string text() const;
+  bool operator==(const Arrangement& other) const { return text() == other.text(); }
 
   static Arrangement row_major(Point shape, int padding = 0);
   static Arrangement in_panels(Point shape, int columns);

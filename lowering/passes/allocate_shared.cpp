@@ -1,6 +1,9 @@
+// Gives every buffer its offset. Shared memory holds the warps' slabs, then the buffers, then the rings' mbarriers.
+// It tries the roomiest plan first, and gives up comforts until the launch fits: buffers that are never live together
+// share bytes, then each warp keeps fewer slabs, and last, fewer blocks share a multiprocessor.
 #include "lowering/analysis/accesses.h"
-#include "lowering/analysis/views.h"
 #include "lowering/passes/passes.h"
+#include "lowering/target/tma.h"
 
 namespace tw::lowering {
 namespace {
@@ -23,7 +26,7 @@ struct Lifetime {
 };
 
 /// Each slot has one that says it is full, and one that says it is empty.
-int bytes_of_barriers(tile::RingOp ring) { return 2 * code::mbarrier_bytes * ring.getDepth(); }
+int bytes_of_barriers(tile::RingOp ring) { return 2 * code::mbarrier_bytes * ring.depth(); }
 
 void lay_out_slot(Lifetime& life) {
   llvm::stable_sort(life.buffers, [](const auto& a, const auto& b) {
@@ -38,7 +41,7 @@ void lay_out_slot(Lifetime& life) {
     life.alignment = std::max(life.alignment, alignment);
   }
   life.slot_bytes = static_cast<int>(llvm::alignTo(life.bytes, life.alignment));
-  if (life.ring) life.bytes += std::int64_t{life.slot_bytes} * (life.ring.getDepth() - 1);
+  if (life.ring) life.bytes += std::int64_t{life.slot_bytes} * (life.ring.depth() - 1);
 }
 
 SmallVector<Lifetime> lifetimes_in(tile::LaunchOp launch) {
@@ -97,7 +100,7 @@ std::int64_t place(llvm::MutableArrayRef<Lifetime> lifetimes, std::int64_t start
   constexpr std::size_t most_named = 8;
   std::vector<std::string> parts;
   for (Lifetime life : lifetimes) {
-    const int slots = life.ring ? life.ring.getDepth() : 1;
+    const int slots = life.ring ? life.ring.depth() : 1;
     tile::AllocOp host = llvm::find_if(life.buffers, [](auto entry) { return entry.first.getSite() == 0; })->first;
     for (auto [buffer, offset] : life.buffers) {
       const std::string share = buffer.getSite() > 0
@@ -125,14 +128,14 @@ void allocate_shared(tile::LaunchOp launch, const PassContext& context) {
   SmallVector<Lifetime> lifetimes = lifetimes_in(launch);
   const SmallVector<tile::RingOp> rings = all_of_kind<tile::RingOp>(launch);
   const SmallVector<tile::StoreOp> stores = all_of_kind<tile::StoreOp>(launch);
-  const bool wants_slabs = llvm::any_of(stores, [](tile::StoreOp store) { return store.getBySlabs(); });
+  const bool wants_slabs = llvm::any_of(stores, [](tile::StoreOp store) { return store.getSlabs().has_value(); });
   int barrier_bytes = 0;
   for (tile::RingOp ring : rings) barrier_bytes += bytes_of_barriers(ring);
 
   std::int64_t side_by_side = 0;
   for (const Lifetime& life : lifetimes) side_by_side += life.bytes;
-  const int limit = context.target.shared_bytes;
-  const int threads = launch.getThreads() + launch.getProducerThreads();
+  const int limit = context.shared_bytes();
+  const int threads = launch.all_threads();
   std::int64_t end = 0;
   // Reused bytes cost barriers and fewer slabs cost waits, so each is given up only for the sake of occupancy.
   for (int blocks = std::min({launch.getOccupancy(), threads_per_multiprocessor / threads, most_blocks}); blocks >= 1;
@@ -140,7 +143,7 @@ void allocate_shared(tile::LaunchOp launch, const PassContext& context) {
     for (const auto& [reuse, most_slabs] : {std::pair(false, 2), {true, 2}, {true, 1}, {true, 0}}) {
       if (!reuse && side_by_side > limit) continue;
       const int slabs = wants_slabs ? most_slabs : 0;
-      end = place(lifetimes, std::int64_t{slabs} * Slabs::bytes * (launch.getThreads() / warp_size), reuse);
+      end = place(lifetimes, std::int64_t{slabs} * slab_bytes * (launch.computing_threads() / warp_size), reuse);
       if (end + barrier_bytes > (limit + reserved_bytes) / blocks - reserved_bytes) continue;
 
       for (Lifetime& life : lifetimes) {
@@ -150,8 +153,8 @@ void allocate_shared(tile::LaunchOp launch, const PassContext& context) {
       for (tile::RingOp ring : rings)
         ring.setOffset(static_cast<int>(std::exchange(end, end + bytes_of_barriers(ring))));
       for (tile::StoreOp store : stores) {
-        store.setBySlabs(store.getBySlabs() && slabs > 0);
-        if (store.getBySlabs())
+        if (slabs == 0) store.removeSlabsAttr();
+        if (store.getSlabs())
           context.remark(Remark::Kind::Copy, store, "by stmatrix and TMA, a slab of 16 rows at a time");
       }
       launch.setSlabs(slabs);

@@ -1,3 +1,10 @@
+// Gives each gemm the first atom that the target has and that can do it, and spreads the result over a grid of warps:
+//
+//   gemm %a, %b      ->      gemm %a, %b {product = <atom = wgmma.bf16, warp_rows = 8, warp_columns = 1, columns =
+//   256>}
+//
+// An atom that reads shared memory needs its operands swizzled there. So a buffer with no layout gets one, a fragment
+// on the right is stored first, and a left operand that descriptors cannot name is loaded into registers.
 #include "lowering/passes/passes.h"
 #include "lowering/target/descriptors.h"
 #include "lowering/target/registers.h"
@@ -10,18 +17,19 @@ struct WarpGrid {
   int columns = 1;
 };
 
-/// Uses as many warps as it can, in rows that are a multiple of `unit`; the others repeat their work. With
-/// `by_rows`, whole rows stay within a warp if they can, so that a result can be summed and multiplied in place.
-std::optional<WarpGrid> choose_grid(Point shape, int warps, int unit, bool by_rows) {
+/// Uses as many warps as it can; the others repeat their work. With `by_rows`, whole rows stay within a warp if they
+/// can, so that a result can be summed and multiplied in place.
+std::optional<WarpGrid> choose_grid(Point shape, int warps, const AtomInfo& atom, bool by_rows) {
   std::optional<WarpGrid> best;
   const auto cost = [&](WarpGrid grid) {
     return std::tuple(-grid.rows * grid.columns, by_rows ? 0 : shape[0] / grid.rows + shape[1] / grid.columns,
                       -grid.rows);
   };
-  for (int rows = unit; rows <= warps; rows += unit) {
+  for (int rows = atom.warps; rows <= warps; rows += atom.warps) {
     for (int columns = 1; rows * columns <= warps; ++columns) {
       const WarpGrid grid{rows, columns};
-      if (shape[0] % (16 * rows) == 0 && shape[1] % (8 * columns) == 0 && (!best || cost(grid) < cost(*best)))
+      if (shape[0] % (atom.rows * rows) == 0 && shape[1] % (atom.columns * columns) == 0 &&
+          (!best || cost(grid) < cost(*best)))
         best = grid;
     }
   }
@@ -39,11 +47,11 @@ bool slices_columns(tile::LaunchOp launch) {
 void swizzle(Value operand) {
   if (is_fragment(operand)) return;
   tile::AllocOp buffer = buffer_of(operand);
-  if (buffer.getLayout()) return;
-  if (const auto layout = Arrangement::for_tensor_cores(shape_of(buffer), 2)) buffer.setLayout(layout->text());
+  if (buffer.getLayoutAttr()) return;
+  if (const auto layout = Arrangement::for_tensor_cores(shape_of(buffer), element_bytes(buffer)))
+    buffer.setLayout(*layout);
 }
 
-/// wgmma reads B only from shared memory.
 void stage_right(tile::GemmOp gemm) {
   TileBuilder b(gemm);
   const Value staged = b.whole(b.alloc_like(gemm.getB(), "gemm operand"));
@@ -51,45 +59,58 @@ void stage_right(tile::GemmOp gemm) {
   gemm.getBMutable().assign(staged);
 }
 
-std::optional<WarpGrid> warpgroup_grid(tile::GemmOp gemm, int warps, Facts& facts) {
+/// Null where the atom cannot do this gemm.
+tile::ProductAttr fit(tile::GemmOp gemm, Atom id, bool by_rows, Facts& facts) {
+  const AtomInfo& atom = info_of(id);
+  auto launch = gemm->getParentOfType<tile::LaunchOp>();
+  const int warps = launch.computing_threads() / warp_size;
   const Point shape = shape_of(gemm);
-  const auto grid = warps % 4 == 0 ? choose_grid(shape, warps, 4, true) : std::nullopt;
-  if (!grid) return std::nullopt;
-  if (is_fragment(gemm.getB())) stage_right(gemm);
-  swizzle(gemm.getB());
-  const auto readable = [&](Value operand, Side side, int piece) {
-    return is_fragment(operand) ||
-           (buffer_of(operand).getLayout() && has_descriptors(view_of(operand), side, piece, facts));
-  };
-  const int columns =
-      instruction_columns(shape[1] / grid->columns, starting_registers(gemm->getParentOfType<tile::LaunchOp>()));
-  if (!readable(gemm.getB(), Side::Right, columns)) return std::nullopt;
-  gemm.setInstructionColumns(columns);
-  if (!readable(gemm.getA(), Side::Left, 64)) gemm.getAMutable().assign(TileBuilder(gemm).load(gemm.getA()));
-  return grid;
+  if (atom.element != dtype_of(gemm.getA()) || warps % atom.warps != 0 || shape_of(gemm.getA())[1] % atom.depth != 0) {
+    return nullptr;
+  }
+  // Warps side by side would each read all of A from shared memory.
+  const auto grid = choose_grid(shape, warps, atom, by_rows || atom.reads_shared);
+  if (!grid) return nullptr;
+  const int columns = instruction_columns(atom, shape[1] / grid->columns, launch);
+  if (atom.reads_shared) {
+    if (is_fragment(gemm.getB())) stage_right(gemm);
+    swizzle(gemm.getB());
+    const auto readable = [&](Value operand, Side side, int piece) {
+      return is_fragment(operand) ||
+             (buffer_of(operand).getLayoutAttr() && has_descriptors(view_of(operand), side, atom, piece, facts));
+    };
+    if (!readable(gemm.getB(), Side::Right, columns)) return nullptr;
+    if (!readable(gemm.getA(), Side::Left, atom.warps * atom.rows)) {
+      gemm.getAMutable().assign(TileBuilder(gemm).load(gemm.getA()));
+    }
+  }
+  return tile::ProductAttr::get(gemm.getContext(), id, grid->rows, grid->columns, columns);
 }
 
 }  // namespace
 
 void choose_gemms(tile::LaunchOp launch, const PassContext& context) {
+  // With fewer registers, not even a narrow accumulator fits beside a thread's addresses.
+  constexpr int least_registers = 64;
   const SmallVector<tile::GemmOp> gemms = all_of_kind<tile::GemmOp>(launch);
-  const int warps = launch.getThreads() / warp_size;
+  if (gemms.empty()) return;
+  launch.setOccupancy(std::min(launch.getOccupancy(), occupancy_with(least_registers, launch)));
   const bool by_rows =
       slices_columns(launch) || llvm::any_of(gemms, [](tile::GemmOp gemm) { return is_fragment(gemm.getA()); });
-  while (!gemms.empty() && starting_registers(launch) < 64)
-    launch.setOccupancy(std::min(launch.getOccupancy(), 33) - 1);
   Facts facts;
   for (tile::GemmOp gemm : gemms) {
     swizzle(gemm.getA());
     swizzle(gemm.getB());
-    std::optional<WarpGrid> grid = context.is_hopper() ? warpgroup_grid(gemm, warps, facts) : std::nullopt;
-    gemm.setAsync(grid.has_value());
-    const WarpGrid chosen = grid ? *grid : choose_grid(shape_of(gemm), warps, 1, by_rows).value_or(WarpGrid{});
-    gemm.setWarpRows(chosen.rows);
-    gemm.setWarpColumns(chosen.columns);
+    tile::ProductAttr product;
+    for (const auto [id, atom] : llvm::enumerate(atom_table)) {
+      if (!product && (!atom.needs || context.has(*atom.needs)))
+        product = fit(gemm, static_cast<Atom>(id), by_rows, facts);
+    }
+    if (!product) fail(Error::Kind::Refused, gemm.getLoc(), "the target's tensor cores cannot do this gemm");
+    gemm.setProductAttr(product);
     context.remark(Remark::Kind::Gemm, gemm,
-                   concat(grid ? "wgmma" : "mma.sync", " on ", chosen.rows, "x", chosen.columns, " warps, with A in ",
-                          is_fragment(gemm.getA()) ? "registers" : "shared memory"));
+                   concat(gemm.atom().name, " on ", product.getWarpRows(), "x", product.getWarpColumns(),
+                          " warps, with A in ", is_fragment(gemm.getA()) ? "registers" : "shared memory"));
   }
 }
 

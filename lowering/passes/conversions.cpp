@@ -7,7 +7,7 @@ namespace {
 bool is_cheap(Value value, int budget = 3) {
   if (value.getDefiningOp<tile::LoadOp>()) return true;
   auto map = value.getDefiningOp<tile::MapOp>();
-  return map && budget > 0 && !map.getStated() && map.getBody()->getOperations().size() <= 12 &&
+  return map && budget > 0 && !map.getStatedAttr() && map.getBody()->getOperations().size() <= 12 &&
          llvm::all_of(map.getInputs(), [&](Value input) { return is_cheap(input, budget - 1); });
 }
 
@@ -32,7 +32,7 @@ void Conversions::require(mlir::OpOperand& operand, const Distribution& layout) 
 }
 
 void Conversions::fit_inputs(tile::MapOp map) {
-  const Distribution layout = layout_of(map.getResult());
+  const Distribution& layout = layout_of(map.getResult());
   const Point shape = shape_of(map);
   SmallVector<int> uses(map.getUses());
   for (mlir::OpOperand& operand : map->getOpOperands()) {

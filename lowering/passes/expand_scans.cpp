@@ -1,3 +1,8 @@
+// A cumulative sum of n elements becomes log2(n) rounds. In each, every element adds the one that lies a doubling
+// distance before it, which it reads from shared memory, so that any layout will do:
+//
+//   %s = scan %x      ->      store %x, %buffer;  %x1 = map %x { e + buffer[i - 1] }
+//                             store %x1, %buffer; %x2 = map %x1 { e + buffer[i - 2] }  ...
 #include "lowering/passes/passes.h"
 
 namespace tw::lowering {

@@ -57,7 +57,7 @@ void stage_loads(tile::LaunchOp launch) {
     if (widest_run(view_of(view), facts).elements * element_bytes(view) < 4 && elements_of(view) > 256) continue;
     TileBuilder b(load);
     const Value staged = b.whole(b.alloc_like(view, name_of_memory(view_of(view).getMemory())));
-    b.make<tile::CopyOp>(view, staged);
+    b.copy(view, staged);
     load.getViewMutable().assign(staged);
   }
 }
@@ -102,7 +102,8 @@ class RingFormer {
 
   bool is_fill(Operation* op) {
     if (auto copy = dyn_cast<tile::CopyOp>(op)) {
-      const bool worthwhile = stages_around(op) >= 2 || (context_.is_hopper() && has_gemm_ && !launch_.getFrugal());
+      const bool worthwhile =
+          stages_around(op) >= 2 || (context_.has(Feature::Tma) && has_gemm_ && !launch_.getFrugal());
       return worthwhile && can_run_ahead(op, copy.getSource(), accesses_);
     }
     auto branch = dyn_cast<scf::IfOp>(op);
@@ -175,8 +176,8 @@ class RingFormer {
 
     Operation* first = group.statements.front();
     const int depth = std::max(1, stages_around(first));
-    TileBuilder b(OpBuilder::atBlockBegin(&launch_.getMain().front()), first->getLoc());
-    const Value ring = b.make<tile::RingOp>(b.getIndexType(), depth);
+    TileBuilder b(OpBuilder::atBlockBegin(&launch_.getRegion().front()), first->getLoc());
+    const Value ring = b.make<tile::RingOp>(b.getType<tile::RingType>(depth));
     for (tile::AllocOp buffer : buffers) buffer.getRingMutable().assign(ring);
     // The release comes first here, so that the commit lands before it where both follow the same statement.
     uses.push_back(group.statements.back());
@@ -203,18 +204,20 @@ class RingFormer {
 }  // namespace
 
 void form_rings(tile::LaunchOp launch, const PassContext& context) {
-  const int threads = launch.getThreads();
+  const int threads = launch.computing_threads();
   if (threads + warp_size > 1024) return;
   stage_loads(launch);
   RingFormer former(launch, context);
-  former.visit(launch.getMain().front());
+  former.visit(launch.getRegion().front());
   if (!former.formed_any()) return;
   // Registers are handed out in warpgroups, so beside whole ones a fourth producer warp costs no more than the first.
-  // On Hopper, a whole one can also hand its registers over.
-  const bool lends = context.is_hopper() && threads >= 2 * warpgroup;
+  // A whole one may also be able to hand its registers over.
+  const bool lends = context.has(Feature::RegisterHandover) && threads >= 2 * warpgroup;
   const bool whole = threads % warpgroup == 0 && (lends || !all_of_kind<tile::GemmOp>(launch).empty());
-  launch.setProducerThreads(whole ? warpgroup : warp_size);
-  launch.setLoaders(context.is_hopper() ? warp_size : launch.getProducerThreads());
+  const int warps = whole ? warpgroup / warp_size : 1;
+  const int idle = context.has(Feature::Tma) ? warps - 1 : 0;  // One thread can keep TMA busy.
+  const tile::RoleAttr computing = launch.roles().front();
+  launch.set_roles({computing, tile::RoleAttr::get(launch.getContext(), warps, idle, 0, computing.getBarrier() + 1)});
 }
 
 }  // namespace tw::lowering

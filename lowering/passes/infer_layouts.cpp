@@ -23,19 +23,22 @@ Value canonical(Value value) {
   return loop ? loop.getTiedLoopRegionIterArg(loop.getTiedLoopInit(cast<mlir::OpResult>(value))) : value;
 }
 
-Distribution accumulator_of(tile::GemmOp gemm) {
-  return Distribution::accumulator(shape_of(gemm), gemm.getWarpRows(), gemm.getWarpColumns());
+Distribution on_its_warps(tile::GemmOp gemm, AtomInfo::Layout layout, Value tile) {
+  return layout(shape_of(tile), gemm.getProductAttr().getWarpRows(), gemm.getProductAttr().getWarpColumns());
 }
-Distribution left_of(tile::GemmOp gemm) {
-  return Distribution::accumulator(shape_of(gemm.getA()), gemm.getWarpRows(), 1);
-}
-Distribution right_of(tile::GemmOp gemm) {
-  return Distribution::right_operand(shape_of(gemm.getB()), gemm.getWarpRows(), gemm.getWarpColumns());
-}
+Distribution accumulator_of(tile::GemmOp gemm) { return on_its_warps(gemm, gemm.atom().result, gemm); }
+Distribution left_of(tile::GemmOp gemm) { return on_its_warps(gemm, gemm.atom().left, gemm.getA()); }
+Distribution right_of(tile::GemmOp gemm) { return on_its_warps(gemm, gemm.atom().right, gemm.getB()); }
+
+/// Ops that take a fragment in any layout, or none.
+#define INDIFFERENT_OPS                                                                                        \
+  tile::LaunchOp, tile::ConstantOp, tile::ComputeOp, tile::AllocOp, tile::ViewOp, tile::LoadOp, tile::StoreOp, \
+      tile::CopyOp, tile::ReadOp, tile::WriteOp, tile::YieldOp, tile::PrintOp, tile::RingOp, tile::RingWaitOp, \
+      tile::RingCommitOp, tile::RingReleaseOp, scf::IfOp
 
 class Inference {
  public:
-  explicit Inference(tile::LaunchOp launch) : threads_(launch.getThreads()) {
+  explicit Inference(tile::LaunchOp launch) : threads_(launch.computing_threads()) {
     launch.walk<mlir::WalkOrder::PreOrder>([&](Operation* op) { collect(op); });
   }
 
@@ -75,8 +78,7 @@ class Inference {
 
   void collect(tile::MapOp map) {
     const Value result = map.getResult();
-    if (const auto stated = map.getStated())
-      pinned_.emplace_back(result, Distribution::parse(*stated).value_or(Distribution()));
+    if (const auto stated = map.getStated()) pinned_.emplace_back(result, *stated);
     for (const auto [index, input] : llvm::enumerate(map.getInputs())) {
       const Point axes = use_of(map, static_cast<int>(index)).axes;
       const Point shape = shape_of(result);
@@ -114,7 +116,9 @@ class Inference {
         .Case([&](scf::YieldOp yield) {
           for (const auto [value, result] : llvm::zip(yield.getOperands(), op->getParentOp()->getResults()))
             tie(op, value, result);
-        });
+        })
+        .Case<INDIFFERENT_OPS>([](auto) {})
+        .Default(fail_unknown);
   }
 
   void assign(Value value, const Distribution& layout) {
@@ -177,7 +181,9 @@ void reconcile(Operation* op, Conversions& conversions) {
              llvm::zip(op->getOpOperands().take_back(control->getNumResults()), control->getResults())) {
           if (is_fragment(result)) conversions.require(operand, layout_of(result));
         }
-      });
+      })
+      .Case<INDIFFERENT_OPS>([](auto) {})
+      .Default(fail_unknown);
 }
 
 }  // namespace

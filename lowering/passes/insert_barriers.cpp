@@ -1,5 +1,10 @@
-// Runs after allocation, so it sees buffers that share bytes. It walks each loop until nothing new reaches the top,
-// so it sees hazards across the back edge. The producer's copies are ordered by their rings, and are passed over.
+// Applies docs/memory-model.md. It walks the program with the accesses that are not yet ordered, and where a new one
+// conflicts with one of those, puts the wait, fence and barrier that the pair needs before it:
+//
+//   store %t, %a;  gemm %a, %b      ->      store %t, %a;  fence proxy;  barrier role;  gemm %a, %b
+//
+// It compares bytes and not buffers, as buffers may share them. It walks each loop until nothing new reaches the top,
+// so it sees hazards across the back edge. The producer's copies are ordered by their rings.
 #include "lowering/analysis/accesses.h"
 #include "lowering/analysis/single_writes.h"
 #include "lowering/analysis/views.h"
@@ -40,14 +45,12 @@ struct Pending {
   }
 };
 
-bool is_atomic(const MemoryAccess& access) { return access.op->hasAttrOfType<mlir::UnitAttr>("atomic"); }
-
 /// Whether each element is touched both times by one and the same thread.
 bool by_one_thread(MemoryAccess a, MemoryAccess b, int threads) {
   const auto fragment = [](Operation* op) { return isa<tile::LoadOp>(op) ? op->getResult(0) : op->getOperand(0); };
   if (!isa<tile::LoadOp, tile::StoreOp>(a.op) || !isa<tile::LoadOp, tile::StoreOp>(b.op) || a.view != b.view)
     return false;
-  const Distribution layout = layout_of(fragment(a.op));
+  const Distribution& layout = layout_of(fragment(a.op));
   if (!llvm::all_of(a.view.getBounds(), [](Value bound) { return constant_of(bound).has_value(); }) ||
       layout != layout_of(fragment(b.op)) || layout.owners() != threads) {
     return false;
@@ -83,15 +86,13 @@ struct Bytes {
 void fence_after_waits(tile::LaunchOp launch, const AccessIndex& index) {
   DenseSet<Value> rings;
   for (tile::CopyOp copy : all_of_kind<tile::CopyOp>(launch)) {
-    if (!ring_filled_by(copy) || copy.getTma()) continue;
+    if (!ring_filled_by(copy) || copy.getBoxes() || copy.getRunAttr().getSpare()) continue;
     if (llvm::any_of(index.to(buffer_of(copy.getDestination())),
                      [](const MemoryAccess& access) { return access.async; }))
       rings.insert(ring_filled_by(copy));
   }
   for (tile::RingWaitOp wait : all_of_kind<tile::RingWaitOp>(launch)) {
-    TileBuilder b(wait);
-    b.setInsertionPointAfter(wait);
-    if (rings.contains(wait.getRing())) b.make<tile::FenceOp>();
+    if (rings.contains(wait.getRing())) TileBuilder::after(wait).fence();
   }
 }
 
@@ -108,35 +109,42 @@ class BarrierInserter {
   }
 
   void run() {
-    Block& body = launch_.getMain().front();
+    Block& body = launch_.getRegion().front();
     fence_after_waits(launch_, index_);
     Pending pending;
     visit(body, pending);
     // Shared memory goes when the block ends.
     if (!pending.storing.empty() || launch_.getSlabs() > 0) {
-      TileBuilder(OpBuilder::atBlockEnd(&body), launch_.getLoc()).make<tile::StoreWaitOp>();
+      wait_for_stores(TileBuilder(OpBuilder::atBlockEnd(&body), launch_.getLoc()), pending);
     }
   }
 
  private:
+  static void wait_for_stores(TileBuilder b, Pending& pending) {
+    b.wait(b.latest(Queue::Stores));
+    pending.unordered.add(std::exchange(pending.storing, {}));
+  }
+
   void visit(Block& block, Pending& pending) {
     for (Operation& op : block) {
       llvm::TypeSwitch<Operation*>(&op)
           .Case([&](scf::ForOp loop) { visit_loop(loop, pending); })
           .Case([&](scf::IfOp branch) {
+            if (branch->hasAttr(fallback_attribute)) return visit_accesses(branch, pending);
             Pending otherwise = pending;
             visit(*branch.thenBlock(), pending);
             if (branch.elseBlock()) visit(*branch.elseBlock(), otherwise);
             pending.add(otherwise);
           })
-          .Case([&](tile::BarrierOp) { pending.unordered.clear(); })
-          .Case([&](tile::FenceOp) { pending.fence(); })
-          .Case([&](tile::StoreWaitOp) { pending.unordered.add(std::exchange(pending.storing, {})); })
-          .Case([&](tile::GemmWaitOp wait) {
-            pending.unordered.add(pending.multiplying);
-            if (wait.getPending() == 0) pending.multiplying.clear();
+          .Case([&](tile::BarrierOp barrier) {
+            if (barrier.getKind() != Scope::Warp) pending.unordered.clear();
           })
+          .Case([&](tile::FenceOp fence) {
+            if (fence.getKind() == Fence::Proxy) pending.fence();
+          })
+          .Case([&](tile::WaitOp wait) { visit_wait(wait, pending); })
           .Case([&](tile::RingReleaseOp release) { visit_release(release, pending); })
+          // Any other op is known by its effects, which the launch's verifier makes it declare.
           .Default([&](Operation*) { visit_accesses(&op, pending); });
     }
   }
@@ -152,18 +160,28 @@ class BarrierInserter {
     }
   }
 
+  static void visit_wait(tile::WaitOp wait, Pending& pending) {
+    if (wait.queue() == Queue::Copies) return;  // `finish-copies` waits for those before any barrier.
+    Accesses& in_flight = wait.queue() == Queue::Gemms ? pending.multiplying : pending.storing;
+    pending.unordered.add(in_flight);
+    // Work that was committed after the token goes on.
+    const auto is_later = [&](Operation* op) {
+      return isa<tile::CommitOp>(op) && op->getResult(0).getType() == wait.getToken().getType();
+    };
+    Operation* op = wait->getPrevNode();
+    while (op != nullptr && op != wait.getToken().getDefiningOp() && !is_later(op)) op = op->getPrevNode();
+    if (op == wait.getToken().getDefiningOp()) in_flight.clear();
+  }
+
   void visit_release(tile::RingReleaseOp release, Pending& pending) {
     const auto in_ring = [&](const MemoryAccess& access) {
       auto buffer = access.memory.getDefiningOp<tile::AllocOp>();
       return buffer && buffer.getRing() == release.getRing();
     };
-    if (llvm::any_of(pending.storing, in_ring)) {
-      TileBuilder(release).make<tile::StoreWaitOp>();
-      pending.unordered.add(std::exchange(pending.storing, {}));
-    }
+    if (llvm::any_of(pending.storing, in_ring)) wait_for_stores(TileBuilder(release), pending);
     // The arrival alone would let TMA overwrite bytes that a load is still on its way to.
     if (llvm::any_of(pending.before_refill, in_ring)) {
-      TileBuilder(release).make<tile::FenceOp>();
+      TileBuilder(release).fence();
       pending.fence();
       release.setLanesMeet(true);
     }
@@ -181,7 +199,8 @@ class BarrierInserter {
     llvm::erase_if(accesses, [&](const MemoryAccess& access) {
       return !is_shared(access.memory) && (!index_.is_written(access.memory) || written_once_.contains(access.memory));
     });
-    auto copy = dyn_cast<tile::CopyOp>(op);
+    if (accesses.empty()) return;
+    auto copy = dyn_cast<tile::CopyOp>(accesses.front().op);
     if (copy && ring_filled_by(copy)) {
       // The producer fences what it moves in TMA's place, and `fence_after_waits` what wgmma or TMA will read.
       const auto is_async = [](const MemoryAccess& access) { return access.async; };
@@ -191,8 +210,7 @@ class BarrierInserter {
     for (const MemoryAccess& access : accesses) order(op, access, pending);
     for (const MemoryAccess& access : accesses) {
       if (access.async) (copy ? pending.storing : pending.multiplying).add(access);
-      // Threads take over from a TMA store whose view it cannot clip.
-      if (access.async && !copy) continue;
+      if (access.async) continue;
       pending.unordered.add(access);
       if (!is_shared(access.memory)) continue;
       note_ordinary(access, pending);
@@ -208,13 +226,10 @@ class BarrierInserter {
   void order(Operation* op, const MemoryAccess& access, Pending& pending) {
     TileBuilder b(op);
     const auto overlaps = [&](const MemoryAccess& earlier) { return may_overlap(earlier, access); };
-    if (access.writes && llvm::any_of(pending.storing, overlaps)) {
-      b.make<tile::StoreWaitOp>();
-      pending.unordered.add(std::exchange(pending.storing, {}));
-    }
+    if (access.writes && llvm::any_of(pending.storing, overlaps)) wait_for_stores(b, pending);
     const MemoryAccess* earlier = llvm::find_if(pending.unordered, [&](const MemoryAccess& other) {
-      return (other.writes || access.writes) && overlaps(other) && !(is_atomic(other) && is_atomic(access)) &&
-             !by_one_thread(other, access, launch_.getThreads());
+      return (other.writes || access.writes) && overlaps(other) && !(other.atomic && access.atomic) &&
+             !by_one_thread(other, access, launch_.computing_threads());
     });
     if (earlier == pending.unordered.end()) {
       earlier = llvm::find_if(pending.unfenced, overlaps);
@@ -226,10 +241,10 @@ class BarrierInserter {
                            line_of(earlier->op->getLoc()).line));
     // Fencing at the first barrier after a store spares a second one when TMA or wgmma comes to read it.
     if (!pending.unfenced.empty()) {
-      b.make<tile::FenceOp>();
+      b.fence();
       pending.fence();
     }
-    b.make<tile::BarrierOp>();
+    b.barrier(Scope::Role);
     pending.unordered.clear();
   }
 

@@ -1,3 +1,13 @@
+// An asynchronous gemm runs on while its warps go ahead. Each gets a fence before it and a commit after it, and the
+// wait for that token stands as late as it can: before the first op that uses the result or overwrites an operand.
+//
+//   %s = gemm %q, %k                 gemm_fence;  %s = gemm %q, %k;  %t = commit
+//   ring_release %r          ->      %b = load %bias
+//   %b = load %bias                  %done = wait %t, %s
+//   map %s, %b                       ring_release %r;  map %done, %b
+//
+// A ring's slot is in use until that wait, so its release moves behind it. A gemm that adds onto another's result needs
+// no wait between them. No gemm is in flight across the edge of a loop or branch, except in `overlap_trips`.
 #include "lowering/analysis/accesses.h"
 #include "lowering/passes/passes.h"
 
@@ -7,7 +17,7 @@ namespace {
 /// More than the tensor cores can queue. Each op is compared with all that are in flight, so this bounds that cost.
 constexpr std::size_t most_in_flight = 32;
 
-bool is_async_gemm(Operation* op) { return isa<tile::GemmOp>(op) && cast<tile::GemmOp>(op).getAsync(); }
+bool is_async_gemm(Operation* op) { return isa<tile::GemmOp>(op) && cast<tile::GemmOp>(op).is_asynchronous(); }
 
 /// Whether `next` adds onto this gemm's result in place, which needs no wait.
 bool continues(Operation* next, Value result) {
@@ -19,9 +29,21 @@ bool reads_ring(tile::GemmOp gemm, Value ring) {
 }
 
 /// Makes the later users of these values take them from a wait.
-void wait_for(TileBuilder b, ValueRange running, int pending) {
-  auto wait = b.make<tile::GemmWaitOp>(running.getTypes(), running, pending);
+void wait_for(TileBuilder b, Value token, ValueRange running) {
+  tile::WaitOp wait = b.wait(token, running);
   for (auto [before, after] : llvm::zip(Values(running), wait.getResults())) before.replaceAllUsesExcept(after, wait);
+}
+
+/// Fences and commits a gemm, and returns its token. A `chained` accumulator is with the tensor cores already.
+Value issue(tile::GemmOp gemm, bool chained) {
+  SmallVector<mlir::OpOperand*> handed;
+  for (mlir::OpOperand& operand : gemm->getOpOperands().take_front(chained ? 2 : gemm->getNumOperands())) {
+    if (is_fragment(operand.get())) handed.push_back(&operand);
+  }
+  const Values held = llvm::map_to_vector(handed, [](mlir::OpOperand* operand) { return operand->get(); });
+  auto fence = TileBuilder(gemm).make<tile::GemmFenceOp>(ValueRange(held).getTypes(), held);
+  for (auto [operand, given] : llvm::zip(handed, fence.getResults())) operand->set(given);
+  return TileBuilder::after(gemm).commit(Queue::Gemms);
 }
 
 /// In a loop that only multiplies what rings bring, each trip waits for the trip before and releases that one's
@@ -33,7 +55,7 @@ bool overlap_trips(scf::ForOp loop) {
     if (is_async_gemm(&op)) {
       gemms.push_back(cast<tile::GemmOp>(op));
     } else if (auto release = dyn_cast<tile::RingReleaseOp>(op)) {
-      if (release.getRing().getDefiningOp<tile::RingOp>().getDepth() < 2) return false;
+      if (ring_named(release.getRing()).depth() < 2) return false;
       if (llvm::any_of(releases, [&](auto other) { return other.getRing() == release.getRing(); })) return false;
       releases.push_back(release);
     } else {
@@ -59,13 +81,14 @@ bool overlap_trips(scf::ForOp loop) {
     return false;
   }
 
-  for (tile::GemmOp gemm : gemms) gemm.setChained(true);
+  const Value trip_before = TileBuilder(gemms.front()).latest(Queue::Gemms);
+  for (const tile::GemmOp gemm : gemms) issue(gemm, true);
   TileBuilder inside(loop.getBody()->getTerminator());
   inside.location = gemms.back().getLoc();
-  wait_for(inside, {}, static_cast<int>(gemms.size()));
+  wait_for(inside, trip_before, {});
   TileBuilder after = inside;
   after.setInsertionPointAfter(loop);
-  wait_for(after, sums, 0);
+  wait_for(after, after.latest(Queue::Gemms), sums);
   for (tile::RingReleaseOp release : releases) {
     const Value begin = loop.getLowerBound();
     inside.make<tile::RingReleaseOp>(release.getRing(), inside.compute(ScalarOp::Less, {begin, loop.getInductionVar()}),
@@ -94,7 +117,7 @@ class InFlight {
       retire(needed, TileBuilder(op));
       if (is_async_gemm(op)) {
         auto gemm = cast<tile::GemmOp>(op);
-        gemm.setChained(llvm::any_of(gemms_, [&](tile::GemmOp earlier) { return continues(op, earlier); }));
+        tokens_[gemm] = issue(gemm, llvm::any_of(gemms_, [&](tile::GemmOp earlier) { return continues(op, earlier); }));
         gemms_.push_back(gemm);
       }
       if (isa<tile::MapOp>(op) || (isa<scf::ForOp>(op) && overlap_trips(cast<scf::ForOp>(op)))) continue;
@@ -131,8 +154,8 @@ class InFlight {
     for (tile::GemmOp gemm : ArrayRef(gemms_).take_front(count)) {
       if (llvm::none_of(gemms_, [&](tile::GemmOp later) { return continues(later, gemm); })) results.push_back(gemm);
     }
+    wait_for(b, tokens_.at(gemms_[count - 1]), results);
     gemms_.erase(gemms_.begin(), gemms_.begin() + static_cast<std::ptrdiff_t>(count));
-    wait_for(b, results, static_cast<int>(gemms_.size()));
     llvm::erase_if(held_, [&](tile::RingReleaseOp release) {
       if (is_read(release.getRing())) return false;
       release->moveBefore(b.getInsertionBlock(), b.getInsertionPoint());
@@ -141,11 +164,12 @@ class InFlight {
   }
 
   SmallVector<tile::GemmOp> gemms_;
+  DenseMap<Operation*, Value> tokens_;
   SmallVector<tile::RingReleaseOp> held_;
 };
 
 }  // namespace
 
-void insert_waits(tile::LaunchOp launch, const PassContext&) { InFlight().visit(launch.getMain().front()); }
+void insert_waits(tile::LaunchOp launch, const PassContext&) { InFlight().visit(launch.getRegion().front()); }
 
 }  // namespace tw::lowering

@@ -1,20 +1,27 @@
-// The passes, in the order that they run. Each works on one launch; compile.cpp lists them.
+// The passes. Each works on one launch, and its file opens with what it does. pipeline.cpp gives their order.
 #pragma once
 
-#include "lowering/dialect/values.h"
+#include "lowering/dialect/builder.h"
 #include "lowering/report.h"
+#include "tilewright/error.h"
 
 namespace tw::lowering {
 
-struct PassContext {
-  Target target;
-  LaunchReport& report;
+class PassContext {
+ public:
+  PassContext(const Target& target, LaunchReport& report) : target_(target), report_(&report) {}
 
-  /// TMA, wgmma, stmatrix, clusters and setmaxnreg come and go together.
-  [[nodiscard]] bool is_hopper() const { return target.arch == Arch::sm_90a; }
+  [[nodiscard]] bool has(Feature feature) const { return target_.has(feature); }
+  /// The most that one block may use.
+  [[nodiscard]] int shared_bytes() const { return target_.shared_bytes; }
+
   void remark(Remark::Kind kind, Operation* op, const std::string& text) const {
-    report.remarks.push_back({kind, line_of(op->getLoc()), text});
+    report_->remarks.push_back({kind, line_of(op->getLoc()), text});
   }
+
+ private:
+  Target target_;
+  LaunchReport* report_;
 };
 
 /// The refusal of a launch whose buffers do not fit.
@@ -23,49 +30,10 @@ struct OutOfSharedMemory : Error {
   std::string launch;
 };
 
-/// Merges equal scalars and views, drops zero accumulators, and erases what nothing needs.
-void simplify(tile::LaunchOp launch, const PassContext& context);
+using LaunchPass = void(tile::LaunchOp launch, const PassContext& context);
 
-/// Rewrites each cumulative sum as doubling steps through shared memory.
-void expand_scans(tile::LaunchOp launch, const PassContext& context);
-
-/// Hands the loads that can run ahead to a producer, through rings of buffers.
-void form_rings(tile::LaunchOp launch, const PassContext& context);
-
-/// Lets groups of loads that are never in use together share one ring.
-void share_rings(tile::LaunchOp launch, const PassContext& context);
-
-/// Picks wgmma or mma.sync and a grid of warps for each gemm, and swizzles its operands.
-void choose_gemms(tile::LaunchOp launch, const PassContext& context);
-
-/// Gives every fragment a layout, and converts where two disagree.
-void infer_layouts(tile::LaunchOp launch, const PassContext& context);
-
-/// Splits each reduction across warps into one within warps, an exchange, and one within threads.
-void split_reductions(tile::LaunchOp launch, const PassContext& context);
-
-/// Gives every remaining shared buffer the layout with the fewest bank conflicts.
-void arrange_buffers(tile::LaunchOp launch, const PassContext& context);
-
-/// Picks TMA, cp.async or plain accesses for each copy and store.
-void choose_copies(tile::LaunchOp launch, const PassContext& context);
-
-/// Maps blocks to points of the grid: persistent or not, in an order that suits L2, and in clusters.
-void schedule_grid(tile::LaunchOp launch, const PassContext& context);
-
-/// Places the buffers, reusing the bytes of dead ones where space is short, and settles the occupancy.
-void allocate_shared(tile::LaunchOp launch, const PassContext& context);
-
-/// Waits for each wgmma as late as can be, and releases ring slots after that.
-void insert_waits(tile::LaunchOp launch, const PassContext& context);
-
-/// Puts a barrier, fence or wait between every two accesses that could race.
-void insert_barriers(tile::LaunchOp launch, const PassContext& context);
-
-/// Moves the rings' copies, with the scalars and control flow that they need, into the producer's region.
-void split_roles(tile::LaunchOp launch, const PassContext& context);
-
-/// Replaces the launch by a `thread.kernel`.
-void lower_to_threads(tile::LaunchOp launch, const PassContext& context);
+LaunchPass simplify, expand_scans, form_rings, share_rings, choose_gemms, infer_layouts, split_reductions,
+    arrange_buffers, choose_copies, schedule_grid, allocate_shared, insert_waits, expand_copies, insert_barriers,
+    expand_slabs, split_roles, finish_copies, carry_tokens, count_waits, frame_launch, lower_to_threads;
 
 }  // namespace tw::lowering

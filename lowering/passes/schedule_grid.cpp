@@ -1,7 +1,14 @@
+// Replaces the grid's indices by arithmetic on the block's number. A persistent block takes points in a loop, so that
+// its producer can run ahead into the next one:
+//
+//   launch(%m, %n) { ^(%i, %j): body }      ->      launch(%m * %n) { for %k = block to %m * %n step blocks { body } }
+//
+// The numbering walks bands of rows, so that blocks which run together share their tiles in L2. In a cluster, the
+// loads that neighbours have in common are cut into parts, and each block loads one for all.
 #include "lowering/analysis/accesses.h"
 #include "lowering/analysis/slice.h"
-#include "lowering/analysis/views.h"
 #include "lowering/passes/passes.h"
+#include "lowering/target/tma.h"
 
 namespace tw::lowering {
 namespace {
@@ -18,7 +25,7 @@ Reuse reuse_along(tile::LaunchOp launch, int axis) {
   const auto follows_axis = [&](const auto& ops) {
     Slice needed;
     for (Operation* op : ops) needed.add(op);
-    return needed.contains(launch.getMain().getArgument(axis));
+    return needed.contains(launch.getRegion().getArgument(axis));
   };
   // Blocks that share a ring's loads must also go round it together.
   DenseSet<Operation*> in_step;
@@ -56,9 +63,11 @@ int choose_multicast(tile::LaunchOp launch, ArrayRef<Reuse> reuse) {
   Facts facts;
   int axis = -1;
   for (tile::CopyOp copy : most->copies) {
-    if (!copy.getTma() || !boxes_for(copy, layout_of(buffer_of(copy.getDestination())), facts, launch.getCluster()))
-      continue;
-    copy.setMulticast(true);
+    const auto parts = copy.getBoxes()
+                           ? boxes_for(copy, layout_of(buffer_of(copy.getDestination())), facts, launch.getCluster())
+                           : nullptr;
+    if (!parts) continue;
+    copy.setBoxesAttr(parts);
     ring_filled_by(copy).setMulticast(true);
     axis = static_cast<int>(most - reuse.begin());
   }
@@ -107,12 +116,15 @@ Values point_of(TileBuilder& b, Value number, ArrayRef<Value> extents, int group
 }  // namespace
 
 void schedule_grid(tile::LaunchOp launch, const PassContext& context) {
-  Block& body = launch.getMain().front();
+  Block& body = launch.getRegion().front();
   const bool has_ring = !all_of_kind<tile::RingOp>(launch).empty();
-  if (launch.getPersistent() < 0) launch.setPersistent(has_ring && !all_of_kind<tile::GemmOp>(launch).empty() ? 1 : 0);
+  const bool persistent = launch.getPersistent().value_or(has_ring && !all_of_kind<tile::GemmOp>(launch).empty());
+  launch.setPersistent(persistent);
   SmallVector<Reuse> reuse;
   for (int axis = 0; axis < body.getNumArguments(); ++axis) reuse.push_back(reuse_along(launch, axis));
-  const int cluster_axis = launch.getCluster() > 1 && !reuse.empty() ? choose_multicast(launch, reuse) : -1;
+  const int cluster_axis = context.has(Feature::Clusters) && launch.getCluster() > 1 && !reuse.empty()
+                               ? choose_multicast(launch, reuse)
+                               : -1;
   if (cluster_axis < 0) launch.setCluster(1);
   const int cluster = launch.getCluster();
   const int group = group_rows(reuse) / (cluster_axis + 2 == std::ssize(reuse) ? cluster : 1);
@@ -131,7 +143,7 @@ void schedule_grid(tile::LaunchOp launch, const PassContext& context) {
   b.setInsertionPointToEnd(&body);
   auto block = b.make<tile::BlockOp>(b.getI32Type(), b.getI32Type());
   Value number = b.compute(Div, {block.getIndex(), b.integer(cluster)});
-  if (launch.getPersistent() != 0) {
+  if (persistent) {
     auto loop = b.make<scf::ForOp>(number, work, b.compute(Div, {block.getCount(), b.integer(cluster)}));
     loop->setAttr(grid_attribute, b.getUnitAttr());
     b.setInsertionPoint(loop.getBody()->getTerminator());
@@ -161,7 +173,7 @@ void schedule_grid(tile::LaunchOp launch, const PassContext& context) {
   if (is_real) guard_stores(launch, is_real);
 
   context.remark(Remark::Kind::Schedule, launch,
-                 concat(launch.getPersistent() != 0 ? "persistent blocks" : "a block for each point",
+                 concat(persistent ? "persistent blocks" : "a block for each point",
                         group > 1 ? concat(", in bands of ", group, " rows") : "",
                         cluster > 1 ? concat(", in clusters of ", cluster, " along axis ", cluster_axis) : ""));
 }

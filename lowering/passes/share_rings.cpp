@@ -17,7 +17,7 @@ struct Site {
 
 bool can_host(Site& host, Site& guest) {
   const auto apart = [&](const Site* other) { return other->release < guest.wait || guest.release < other->wait; };
-  return host.ring.getDepth() >= std::max(2, guest.ring.getDepth()) && host.bytes >= guest.bytes && apart(&host) &&
+  return host.ring.depth() >= std::max(2, guest.ring.depth()) && host.bytes >= guest.bytes && apart(&host) &&
          llvm::all_of(host.guests, apart);
 }
 
@@ -37,7 +37,7 @@ void share_rings(tile::LaunchOp launch, const PassContext& context) {
   });
   SmallVector<Site> sites(llvm::make_second_range(by_ring));
   llvm::sort(sites, [](Site a, Site b) {
-    return std::tuple(b.ring.getDepth(), b.bytes, a.wait) < std::tuple(a.ring.getDepth(), a.bytes, b.wait);
+    return std::tuple(b.ring.depth(), b.bytes, a.wait) < std::tuple(a.ring.depth(), a.bytes, b.wait);
   });
 
   for (Site& guest : sites) {

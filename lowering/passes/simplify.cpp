@@ -1,3 +1,7 @@
+// Tidies what the recorder wrote, so that later passes can compare scalars and views by identity. A gemm onto zeros
+// loses its accumulator, which spares clearing the registers:
+//
+//   %z = map { 0 };  %d = gemm %a, %b, %z      ->      %d = gemm %a, %b
 #include <mlir/IR/Dominance.h>
 #include <mlir/Transforms/CSE.h>
 
@@ -10,8 +14,7 @@ namespace {
 bool is_zero(Value fragment) {
   auto map = fragment.getDefiningOp<tile::MapOp>();
   if (!map) return false;
-  auto element = map.getBody()->getTerminator()->getOperand(0).getDefiningOp<tile::ConstantOp>();
-  return element && element.getValue().isZero();
+  return float_constant_of(map.getBody()->getTerminator()->getOperand(0)) == 0.0;
 }
 
 /// An expression that names one tile twice loads it once.
@@ -38,7 +41,7 @@ void simplify(tile::LaunchOp launch, const PassContext&) {
   launch.walk([](tile::GemmOp gemm) {
     if (gemm.getAccumulator() && is_zero(gemm.getAccumulator())) gemm.getAccumulatorMutable().clear();
   });
-  erase_dead_code(launch.getMain());
+  erase_dead_code(launch.getRegion());
 }
 
 }  // namespace tw::lowering

@@ -1,3 +1,8 @@
+// Shuffles reach only within a warp. Where several warps hold parts of a line, each folds its own part, they exchange
+// the results through shared memory, and every thread folds those that it needs:
+//
+//   %r = reduce %x : 64x64 -> 64      ->      %p = reduce %x : 64x64 -> 4x64;  store %p, %exchange
+//                                             %all = load %exchange;  %r = reduce %all : 4x64 -> 64
 #include "lowering/passes/passes.h"
 
 namespace tw::lowering {
@@ -6,7 +11,7 @@ void split_reductions(tile::LaunchOp launch, const PassContext& context) {
   for (tile::ReduceOp reduce : all_of_kind<tile::ReduceOp>(launch)) {
     const Value source = reduce.getSource();
     const int axis = reduce.getAxis();
-    const Distribution layout = layout_of(source);
+    const Distribution& layout = layout_of(source);
     std::vector<Distribution::Digit> by_warp = layout.digits();
     std::erase_if(by_warp, [&](const auto& digit) { return digit.axis == axis && digit.stride < warp_size; });
     Point shape = shape_of(source);

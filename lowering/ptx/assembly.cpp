@@ -2,26 +2,41 @@
 
 #include <algorithm>
 
+#include "dsl/base/overloaded.h"
+#include "tilewright/error.h"
+
 namespace tw::lowering {
 namespace {
 
 using namespace code;
 using std::to_string;
 
+/// Null for those that LLVM has plain IR for.
 const char* mnemonic_of(AluOp op) {
+  using enum AluOp;
   switch (op) {
-    case AluOp::Exp2: return "ex2.approx.ftz.f32";
-    case AluOp::Log2: return "lg2.approx.ftz.f32";
-    case AluOp::Reciprocal: return "rcp.approx.ftz.f32";
-    case AluOp::Sqrt: return "sqrt.approx.ftz.f32";
-    case AluOp::Rsqrt: return "rsqrt.approx.ftz.f32";
-    case AluOp::Sin: return "sin.approx.ftz.f32";
-    case AluOp::Cos: return "cos.approx.ftz.f32";
-    case AluOp::PackBf16: return "cvt.rn.bf16x2.f32";
-    case AluOp::PackF16: return "cvt.rn.f16x2.f32";
-    default: return nullptr;
+    case Exp2: return "ex2.approx.ftz.f32";
+    case Log2: return "lg2.approx.ftz.f32";
+    case Reciprocal: return "rcp.approx.ftz.f32";
+    case Sqrt: return "sqrt.approx.ftz.f32";
+    case Rsqrt: return "rsqrt.approx.ftz.f32";
+    case Sin: return "sin.approx.ftz.f32";
+    case Cos: return "cos.approx.ftz.f32";
+    case PackBf16: return "cvt.rn.bf16x2.f32";
+    case PackF16:
+      return "cvt.rn.f16x2.f32";
+      // clang-format off
+    case Add: case Sub: case Mul: case Div: case Rem: case DivUnsigned: case RemUnsigned: case Min: case Max: case And:
+    case Or: case Xor: case ShiftLeft: case ShiftRight: case ShiftRightUnsigned: case Equal: case NotEqual: case Less:
+    case LessEqual: case LessUnsigned: case Select: case Fma: case Neg: case Abs: case CountLeadingZeros: case Floor:
+    case Convert: case Bitcast: case LowF16: case HighF16: case Join: break;
+      // clang-format on
   }
+  return nullptr;
 }
+
+/// Every product's instruction takes 32 bytes along K.
+std::string depth_of(DType type) { return "k" + to_string(32 / size_of(type)); }
 
 const char* text_of(SignalKind kind) {
   switch (kind) {
@@ -34,9 +49,9 @@ const char* text_of(SignalKind kind) {
     case SignalKind::AsyncCopyWait: return "cp.async.wait_all";
     case SignalKind::BulkCommit: return "cp.async.bulk.commit_group";
     case SignalKind::WaitForPrevious: return "griddepcontrol.wait";
-    case SignalKind::LaunchNext: break;
+    case SignalKind::LaunchNext: return "griddepcontrol.launch_dependents";
   }
-  return "griddepcontrol.launch_dependents";
+  throw Error(Error::Kind::Internal, "a signal is out of range");
 }
 
 std::string width_of(int bytes) {
@@ -46,7 +61,7 @@ const char* space_of(Space space) { return space == Space::Global ? ".global" : 
 
 class Writer {
  public:
-  Writer(const Instruction& instruction, Arch arch) : instruction_(instruction), arch_(arch) {}
+  Writer(const Instruction& instruction, const Target& target) : instruction_(instruction), target_(target) {}
 
   std::optional<Assembly> run() && {
     std::visit([&](const auto& what) { write(what); }, instruction_.what);
@@ -87,7 +102,8 @@ class Writer {
     return "[$" + to_string(result_.inputs.size()) + ", " + place + "]";
   }
 
-  void write(const auto&) {}
+  /// These are built from LLVM's own instructions.
+  template <OneOf<Constant, Special, Parameter, Print, For, If> Plain> void write(const Plain&) {}
 
   void write(const Alu& op) {
     const char* mnemonic = mnemonic_of(op.op);
@@ -116,8 +132,8 @@ class Writer {
     emit({guard(), "st", space_of(op.space), width_of(op.bytes), " ", at(op.address), ", ", ins(op.values), ";"});
   }
   void write(const AtomicAdd& op) {
-    emit({guard(), "red.global.add", op.type == DType::F32 ? ".f32 " : ".s32 ", at(op.address), ", ", in(op.value),
-          ";"});
+    emit({guard(), "red.global.add", is_float(op.type) ? ".f" : ".s", to_string(8 * size_of(op.type)), " ",
+          at(op.address), ", ", in(op.value), ";"});
   }
   void write(const Shuffle& op) {
     emit({"shfl.sync", op.mode == ShuffleMode::Butterfly ? ".bfly" : ".idx", ".b32 ", out(op.result), ", ",
@@ -133,13 +149,13 @@ class Writer {
   }
   void write(const Mma& op) {
     const std::string type = "." + std::string(name_of(op.type));
-    emit({"mma.sync.aligned.m16n8k16.row.col.f32", type, type, ".f32 ", outs(op.d), ", ", ins(op.a), ", ", ins(op.b),
-          ", ", ins(op.c), ";"});
+    emit({"mma.sync.aligned.m16n8", depth_of(op.type), ".row.col.f32", type, type, ".f32 ", outs(op.d), ", ", ins(op.a),
+          ", ", ins(op.b), ", ", ins(op.c), ";"});
   }
   void write(const Wgmma& op) {
     const std::string type = "." + std::string(name_of(op.type));
-    emit({"wgmma.mma_async.sync.aligned.m64n", to_string(2 * op.d.size()), "k16.f32", type, type, " ", outs(op.d),
-          ", "});
+    emit({"wgmma.mma_async.sync.aligned.m64n", to_string(2 * op.d.size()), depth_of(op.type), ".f32", type, type, " ",
+          outs(op.d), ", "});
     result_.inputs = op.c;
     result_.in_place = !op.c.empty();
     const bool described = op.a.size() == 1;
@@ -169,7 +185,7 @@ class Writer {
           to_string(op.barrier.offset), "];\n\t}"});
   }
   void write(const MbarrierWait& op) {
-    emit({"{\n\t.reg .pred done;\nagain:\n\tmbarrier", arch_ == Arch::sm_80 ? ".test_wait" : ".try_wait",
+    emit({"{\n\t.reg .pred done;\nagain:\n\tmbarrier", target_.has(Feature::Tma) ? ".try_wait" : ".test_wait",
           ".parity.shared.b64 done, ", at(op.barrier), ", ", in(op.parity), ";\n\t@!done bra again;\n\t}"});
   }
   void write(const AsyncCopy& op) {
@@ -213,15 +229,15 @@ class Writer {
   }
 
   const Instruction& instruction_;
-  Arch arch_;
+  Target target_;
   Assembly result_;
   bool done_ = false;
 };
 
 }  // namespace
 
-std::optional<Assembly> assembly_for(const Instruction& instruction, Arch arch) {
-  return Writer(instruction, arch).run();
+std::optional<Assembly> assembly_for(const Instruction& instruction, const Target& target) {
+  return Writer(instruction, target).run();
 }
 
 }  // namespace tw::lowering

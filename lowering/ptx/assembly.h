@@ -19,6 +19,6 @@ struct Assembly {
 };
 
 /// Empty for an instruction that is built from LLVM's own.
-std::optional<Assembly> assembly_for(const code::Instruction& instruction, Arch arch);
+std::optional<Assembly> assembly_for(const code::Instruction& instruction, const Target& target);
 
 }  // namespace tw::lowering

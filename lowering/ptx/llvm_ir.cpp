@@ -22,10 +22,10 @@ constexpr int tensor_map_bytes = 128;
 
 class FunctionBuilder {
  public:
-  FunctionBuilder(const plan::Launch& launch, const Function& code, Arch arch, llvm::Module& module)
+  FunctionBuilder(const plan::Launch& launch, const Function& code, const Target& target, llvm::Module& module)
       : launch_(launch),
         code_(code),
-        arch_(arch),
+        target_(target),
         module_(module),
         b_(module.getContext()),
         values_(code.registers.size()) {
@@ -52,14 +52,8 @@ class FunctionBuilder {
 
  private:
   void declare() {
-    using Kind = plan::Parameter::Kind;
-    std::vector<llvm::Type*> types;
-    for (const plan::Parameter& parameter : launch_.parameters) {
-      const Kind kind = parameter.kind;
-      types.push_back(kind == Kind::TensorMap
-                          ? b_.getPtrTy()
-                          : type_of(kind == Kind::Scalar ? Type::F32 : (kind == Kind::Term ? Type::I32 : Type::I64)));
-    }
+    const auto types =
+        llvm::map_to_vector(launch_.parameters, [&](const plan::Parameter& one) { return type_of(one.kind); });
     function_ = llvm::Function::Create(llvm::FunctionType::get(b_.getVoidTy(), types, false),
                                        llvm::Function::ExternalLinkage, launch_.entry, module_);
     function_->setCallingConv(llvm::CallingConv::PTX_Kernel);
@@ -85,12 +79,28 @@ class FunctionBuilder {
     }
   }
 
+  llvm::Type* type_of(plan::Parameter::Kind kind) {
+    switch (kind) {
+      case plan::Parameter::Kind::Pointer:
+      case plan::Parameter::Kind::Stride: return b_.getInt64Ty();
+      case plan::Parameter::Kind::Term: return b_.getInt32Ty();
+      case plan::Parameter::Kind::Scalar: return b_.getFloatTy();
+      case plan::Parameter::Kind::TensorMap: return b_.getPtrTy();
+    }
+    llvm_unreachable("a parameter's kind is out of range");
+  }
   llvm::Type* type_of(Type type) {
-    return type == Type::F32 ? b_.getFloatTy() : b_.getIntNTy(type == Type::Pred ? 1 : (type == Type::I32 ? 32 : 64));
+    switch (type) {
+      case Type::Pred: return b_.getInt1Ty();
+      case Type::I32: return b_.getInt32Ty();
+      case Type::I64: return b_.getInt64Ty();
+      case Type::F32: return b_.getFloatTy();
+    }
+    llvm_unreachable("a register's type is out of range");
   }
   llvm::Type* type_of(Reg reg) { return type_of(code_.registers[reg]); }
   [[nodiscard]] char constraint_of(Reg reg) const {
-    return std::string_view("brlf")[static_cast<int>(code_.registers[reg])];
+    return std::string_view("brlf").at(static_cast<int>(code_.registers[reg]));
   }
   BasicBlock* new_block() { return BasicBlock::Create(b_.getContext(), "", function_); }
   /// Blocks stand in the order that they are filled, so the PTX reads like the source.
@@ -137,7 +147,7 @@ class FunctionBuilder {
   void add(const Block& block) {
     for (const Instruction& instruction : block) {
       if (!lines_.empty() && instruction.line != none) b_.SetCurrentDebugLocation(lines_[instruction.line]);
-      if (const std::optional<Assembly> assembly = assembly_for(instruction, arch_)) {
+      if (const std::optional<Assembly> assembly = assembly_for(instruction, target_)) {
         add(*assembly);
       } else if (const auto* print = std::get_if<Print>(&instruction.what)) {
         add_print(*print, instruction.predicate);
@@ -158,21 +168,23 @@ class FunctionBuilder {
 
   void add_plain(const Special& op) {
     namespace id = llvm::Intrinsic;
-    if (op.kind != SpecialKind::SharedBase) {
-      const bool of_block = op.kind == SpecialKind::BlockIndex;
-      values_[op.result] = b_.CreateIntrinsic(op.kind == SpecialKind::ThreadIndex ? id::nvvm_read_ptx_sreg_tid_x
-                                              : of_block                          ? id::nvvm_read_ptx_sreg_ctaid_x
-                                                                                  : id::nvvm_read_ptx_sreg_nctaid_x,
-                                              {});
-      return;
+    Value*& result = values_[op.result];
+    switch (op.kind) {
+      case SpecialKind::ThreadIndex: result = b_.CreateIntrinsic(id::nvvm_read_ptx_sreg_tid_x, {}); break;
+      case SpecialKind::BlockIndex: result = b_.CreateIntrinsic(id::nvvm_read_ptx_sreg_ctaid_x, {}); break;
+      case SpecialKind::BlockCount: result = b_.CreateIntrinsic(id::nvvm_read_ptx_sreg_nctaid_x, {}); break;
+      case SpecialKind::SharedBase: result = shared_base(); break;
     }
+  }
+
+  Value* shared_base() {
     llvm::Type* bytes = llvm::ArrayType::get(b_.getInt8Ty(), 0);
     llvm::GlobalVariable* shared = module_.getOrInsertGlobal("tw_shared", bytes, [&] {
       return new llvm::GlobalVariable(module_, bytes, false, llvm::GlobalValue::ExternalLinkage, nullptr, "tw_shared",
                                       nullptr, llvm::GlobalValue::NotThreadLocal, shared_space);
     });
     shared->setAlignment(llvm::Align(1024));
-    values_[op.result] = b_.Insert(new llvm::PtrToIntInst(shared, b_.getInt32Ty()));
+    return b_.Insert(new llvm::PtrToIntInst(shared, b_.getInt32Ty()));
   }
 
   /// LLVM leaves a division by 0, and of the least integer by -1, undefined. Both become divisions by 1.
@@ -245,8 +257,17 @@ class FunctionBuilder {
         return b_.CreateFPExt(b_.CreateExtractElement(pair, op.op == AluOp::HighF16 ? 1 : 0), type);
       }
       case AluOp::Join: return call("mov.b64 $0, {$1, $2};", "=l,r,r", type, {x, y}, true);
-      default: throw Error(Error::Kind::Internal, "an arithmetic op has no PTX");
+      case AluOp::Exp2:
+      case AluOp::Log2:
+      case AluOp::Reciprocal:
+      case AluOp::Sqrt:
+      case AluOp::Rsqrt:
+      case AluOp::Sin:
+      case AluOp::Cos:
+      case AluOp::PackBf16:
+      case AluOp::PackF16: break;
     }
+    throw Error(Error::Kind::Internal, "an arithmetic op has no PTX");
   }
 
   /// Gives each of `results` the value that it had in whichever block came before.
@@ -329,7 +350,7 @@ class FunctionBuilder {
 
   const plan::Launch& launch_;
   const Function& code_;
-  Arch arch_;
+  Target target_;
   llvm::Module& module_;
   llvm::IRBuilder<> b_;
   llvm::Function* function_ = nullptr;
@@ -350,7 +371,7 @@ void build_llvm(const Lowered& lowered, bool with_line_table, llvm::Module& modu
     module.addModuleFlag(llvm::Module::Warning, "Debug Info Version", llvm::DEBUG_METADATA_VERSION);
   }
   for (const auto [launch, code] : llvm::zip(lowered.plan.launches, lowered.functions)) {
-    FunctionBuilder builder(launch, code, lowered.target.arch, module);
+    FunctionBuilder builder(launch, code, lowered.target, module);
     if (with_line_table) builder.add_line_table(table, unit);
     builder.build();
   }

@@ -14,10 +14,7 @@ inline bool is_depth_major(tile::ViewOp operand, Side side) {
   return (depth_axis(side) == 1) != operand.getTransposed();
 }
 
-/// The widest N that cuts `columns` into equal instructions. ptxas wants each to fit in the starting registers.
-int instruction_columns(int columns, int registers);
-
-/// Whether descriptors can name each piece of `piece` rows of A, or columns of B, by 16.
-bool has_descriptors(tile::ViewOp operand, Side side, int piece, Facts& facts);
+/// Whether descriptors can name each piece of `piece` rows of A, or columns of B, by the atom's depth.
+bool has_descriptors(tile::ViewOp operand, Side side, const AtomInfo& atom, int piece, Facts& facts);
 
 }  // namespace tw::lowering

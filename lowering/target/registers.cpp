@@ -1,23 +1,45 @@
 #include "lowering/target/registers.h"
 
 namespace tw::lowering {
+namespace {
+
+constexpr int register_file = 65536;
+constexpr int step = 8;
+
+}  // namespace
 
 int starting_registers(tile::LaunchOp launch) {
-  constexpr int register_file = 65536;
-  return register_file / (launch.getThreads() + launch.getProducerThreads()) / launch.getOccupancy() / 8 * 8;
+  return register_file / launch.all_threads() / launch.getOccupancy() / step * step;
 }
 
-std::optional<RegisterSplit> split_registers(tile::LaunchOp launch) {
-  constexpr int most = 232;
-  const int producers = launch.getProducerThreads();
-  const int threads = launch.getThreads() + producers;
+int occupancy_with(int registers, tile::LaunchOp launch) { return register_file / launch.all_threads() / registers; }
+
+int instruction_columns(const AtomInfo& atom, int columns, tile::LaunchOp launch) {
+  constexpr int for_the_rest = 32;
+  const int widest =
+      std::clamp((starting_registers(launch) - for_the_rest) * warp_size / atom.rows, atom.columns, atom.most_columns);
+  int pieces = 1;
+  while (columns / pieces > widest || columns % (atom.columns * pieces) != 0) ++pieces;
+  return columns / pieces;
+}
+
+void hand_over_registers(tile::LaunchOp launch) {
+  constexpr int most = 232;              // What two computing warpgroups can get beside a producer with 40.
+  constexpr int worth_sharing = 56;      // With fewer to start with, the producer has too little to give.
+  constexpr int ample = 40, tight = 32;  // For a producer: its addresses fit in the first, and may spill in the second.
+  constexpr int short_of_room = 200;     // Below this, another step for the others is worth that risk.
+  const SmallVector<tile::RoleAttr> roles = launch.roles();
   const int each = starting_registers(launch);
-  if (producers != 4 * warp_size || each >= most || each < 56) return std::nullopt;
+  if (roles.size() != 2 || roles[1].getWarps() != 4 || each >= most || each < worth_sharing) return;
   const auto left_by = [&](int kept) {
-    return std::min(most, (each * threads - kept * producers) / launch.getThreads() / 8 * 8);
+    const int left = each * launch.all_threads() - kept * roles[1].getWarps() * warp_size;
+    return std::min(most, left / launch.computing_threads() / step * step);
   };
-  const int kept = left_by(32) > left_by(40) && left_by(40) < 200 ? 32 : 40;
-  return left_by(kept) > each ? std::optional(RegisterSplit{kept, left_by(kept)}) : std::nullopt;
+  const int kept = left_by(tight) > left_by(ample) && left_by(ample) < short_of_room ? tight : ample;
+  const auto with = [](tile::RoleAttr role, int registers) {
+    return tile::RoleAttr::get(role.getContext(), role.getWarps(), role.getIdle(), registers, role.getBarrier());
+  };
+  if (left_by(kept) > each) launch.set_roles({with(roles[0], left_by(kept)), with(roles[1], kept)});
 }
 
 }  // namespace tw::lowering

@@ -1,6 +1,6 @@
 #include "lowering/to_code/kernel.h"
 
-#include "lowering/to_threads/emitter.h"
+#include "lowering/dialect/values.h"
 
 namespace tw::lowering {
 namespace {
@@ -12,6 +12,18 @@ template <class T> int position_in(std::vector<T>& items, T item) {
   auto found = llvm::find(items, item);
   if (found == items.end()) found = items.insert(found, std::move(item));
   return static_cast<int>(found - items.begin());
+}
+
+code::Type register_type(Value value) {
+  switch (dtype_of(value)) {
+    case DType::Bool: return code::Type::Pred;
+    case DType::I32: return code::Type::I32;
+    case DType::I64: return code::Type::I64;
+    case DType::F32: return code::Type::F32;
+    case DType::F16:
+    case DType::BF16: break;
+  }
+  fail(Error::Kind::Internal, value.getLoc(), "narrow elements travel packed in words");
 }
 
 class KernelExporter {
@@ -30,12 +42,7 @@ class KernelExporter {
   code::Reg reg(Value value) {
     if (!value) return code::none;
     const auto [entry, is_new] = registers_.try_emplace(value, function_.registers.size());
-    if (is_new) {
-      const DType type = dtype_of(value);
-      using enum code::Type;
-      function_.registers.push_back(
-          type == DType::F32 ? F32 : (type == DType::I32 ? I32 : (type == DType::I64 ? I64 : Pred)));
-    }
+    if (is_new) function_.registers.push_back(register_type(value));
     return entry->second;
   }
 
@@ -46,7 +53,7 @@ class KernelExporter {
     return result;
   }
 
-  code::Reg unless_true(Value predicate) { return Emitter::known(predicate) == 1 ? code::none : reg(predicate); }
+  code::Reg unless_true(Value predicate) { return known_integer(predicate) == 1 ? code::none : reg(predicate); }
   code::Address address(auto op) { return {reg(op.getBase()), op.getOffset()}; }
   static code::Space space(auto op) {
     return op.getBase().getType().isInteger(64) ? code::Space::Global : code::Space::Shared;
@@ -146,23 +153,27 @@ class KernelExporter {
   What what(TensorStoreOp op) { return code::TensorStore{tensor_map(op), regs(op.getCoordinates()), address(op)}; }
   What what(PrintOp op) { return code::Print{op.getFormat().str(), regs(op.getValues())}; }
 
+  void add(BufferOp op, code::Block&) {
+    function_.buffers.push_back({op.getName().str(), op.getOffset(), op.getBytes(), line(op.getLoc())});
+  }
+  static void add(KernelOp op, code::Block&) { fail_unknown(op); }
+  static void add(scf::YieldOp, code::Block&) {}  // Its loop or branch has taken its operands.
+  void add(auto op, code::Block& block) {
+    code::Instruction& instruction = block.emplace_back(code::Instruction{.what = what(op), .line = line(op.getLoc())});
+    if constexpr (requires { op.getPredicate(); }) instruction.predicate = unless_true(op.getPredicate());
+    if constexpr (requires { op.getMemory(); }) instruction.memory = op.getMemory();
+  }
+
+  // The cases are the dialect's own list of ops, so one without a `what` does not compile.
   code::Block instructions(Block& block) {
     code::Block result;
     for (Operation& op : block) {
+#define GET_OP_LIST
       llvm::TypeSwitch<Operation*>(&op)
-          .Case<thread::AluOp, thread::ConstantOp, SpecialOp, ParameterOp, PinOp, LoadOp, StoreOp, AtomicAddOp,
-                ShuffleOp, LoadMatrixOp, StoreMatrixOp, MmaOp, WgmmaOp, SignalOp, WgmmaWaitOp, BulkWaitOp, BarrierOp,
-                SetRegistersOp, MbarrierInitOp, MbarrierArriveOp, MbarrierExpectOp, MbarrierWaitOp, AsyncCopyOp,
-                AsyncCopyArriveOp, TensorLoadOp, TensorStoreOp, PrintOp, scf::ForOp, scf::IfOp>([&](auto known) {
-            code::Instruction& instruction =
-                result.emplace_back(code::Instruction{.what = what(known), .line = line(op.getLoc())});
-            if constexpr (requires { known.getPredicate(); }) instruction.predicate = unless_true(known.getPredicate());
-            if constexpr (requires { known.getMemory(); }) instruction.memory = known.getMemory();
-          })
-          .Case([&](BufferOp buffer) {
-            function_.buffers.push_back(
-                {buffer.getName().str(), buffer.getOffset(), buffer.getBytes(), line(op.getLoc())});
-          });
+          .Case<scf::ForOp, scf::IfOp, scf::YieldOp,
+#include "lowering/dialect/thread-op-defs.inc"
+                >([&](auto known) { add(known, result); })
+          .Default(fail_unknown);
     }
     return result;
   }

@@ -13,7 +13,7 @@ std::vector<int> shape_vector(Value tile) {
 }
 
 FragmentPicture picture_of(Value fragment, int threads) {
-  const Distribution layout = layout_of(fragment);
+  const Distribution& layout = layout_of(fragment);
   const auto [rows, columns] = shape_of(fragment);
   FragmentPicture picture{line_of(fragment.getLoc()), layout.text(), shape_vector(fragment)};
   picture.threads.resize(elements_of(fragment));
@@ -31,14 +31,14 @@ FragmentPicture picture_of(Value fragment, int threads) {
 }
 
 SharedPicture picture_of(tile::AllocOp buffer) {
-  const Arrangement layout = layout_of(buffer);
+  const Arrangement& layout = layout_of(buffer);
   const int bytes = element_bytes(buffer);
   SharedPicture picture{buffer.getName().str(),
                         line_of(buffer.getLoc()),
                         layout.text(),
                         shape_vector(buffer),
                         bytes,
-                        ring_of(buffer) ? ring_of(buffer).getDepth() : 1,
+                        ring_of(buffer) ? ring_of(buffer).depth() : 1,
                         ring_of(buffer) ? ring_of(buffer).getSlotBytes() : 0};
   for (int row = 0; row < shape_of(buffer)[0]; ++row) {
     for (int column = 0; column < shape_of(buffer)[1]; ++column) {
@@ -53,11 +53,11 @@ SharedPicture picture_of(tile::AllocOp buffer) {
 
 void draw_layouts(tile::LaunchOp launch, LaunchReport& report) {
   std::set<std::pair<Point, std::string>> seen;
-  launch.getMain().walk<mlir::WalkOrder::PreOrder>([&](Operation* op) {
+  launch.getRegion().walk<mlir::WalkOrder::PreOrder>([&](Operation* op) {
     if (auto buffer = dyn_cast<tile::AllocOp>(op)) report.shared.push_back(picture_of(buffer));
     for (const Value result : op->getResults()) {
       if (is_fragment(result) && seen.emplace(shape_of(result), layout_of(result).text()).second) {
-        report.fragments.push_back(picture_of(result, launch.getThreads()));
+        report.fragments.push_back(picture_of(result, launch.computing_threads()));
       }
     }
   });

@@ -48,6 +48,16 @@ TensorPlace place_in_view(Role& role, tile::ViewOp view, Position start, Point s
   return place_in_tensor(role, tensor, indices);
 }
 
+Values tma_coordinates(Role& role, tile::ViewOp global, Position at) {
+  Values coordinates;
+  for (const BoxAxis& follows : box_axes(global)) {
+    const Value offset = role.scalar(global.offset(static_cast<int>(coordinates.size())));
+    coordinates.push_back(follows.tile_axis < 0 ? offset : role.e.alu(Add, {offset, at[follows.tile_axis]}));
+  }
+  std::ranges::reverse(coordinates);
+  return coordinates;
+}
+
 Position corner_of(Role& role, tile::ViewOp shared) {
   return {role.natural(shared.offset(0)), rank_of(shared) == 2 ? role.natural(shared.offset(1)) : role.number(0)};
 }

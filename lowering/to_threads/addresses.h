@@ -22,6 +22,8 @@ TensorPlace place_in_tensor(Role& role, tile::TensorOp tensor, ArrayRef<TensorIn
 /// The element at `start + step` of a view's tile.
 TensorPlace place_in_view(Role& role, tile::ViewOp view, Position start, Point step);
 
+/// Of the element at `at` of a view's tile, innermost first.
+Values tma_coordinates(Role& role, tile::ViewOp global, Position at);
 Position corner_of(Role& role, tile::ViewOp shared);
 
 /// Emits the instructions of a `SharedAccess`. Those whose addresses differ by the same constant in every thread

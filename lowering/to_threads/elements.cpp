@@ -1,16 +1,29 @@
 #include "lowering/to_threads/elements.h"
 
-#include "dsl/base/half.h"
+#include "dsl/base/elements.h"
 
 namespace tw::lowering {
 namespace {
 
 using enum AluOp;
 
-bool is_packed(DType type) { return size_of(type) == 2; }
+bool is_packed(DType type) { return info_of(type).per_register() > 1; }
+
+/// The instruction that rounds two floats into a word.
+AluOp packer_of(DType type) {
+  switch (type) {
+    case DType::F16: return PackF16;
+    case DType::BF16: return PackBf16;
+    case DType::Bool:
+    case DType::I32:
+    case DType::I64:
+    case DType::F32: break;
+  }
+  throw Error(Error::Kind::Internal, concat(name_of(type), " is not packed in registers"));
+}
 
 Value half_of(Emitter& e, Value word, DType type, bool high) {
-  if (type == DType::F16) return e.alu(high ? HighF16 : LowF16, e.getF32Type(), word);
+  if (packer_of(type) == PackF16) return e.alu(high ? HighF16 : LowF16, e.getF32Type(), word);
   const Value moved = high ? e.alu(And, {word, e.i32(-0x10000)}) : e.alu(ShiftLeft, {word, e.i32(16)});
   return e.alu(Bitcast, e.getF32Type(), moved);
 }
@@ -20,19 +33,25 @@ Value word_under(Value low, DType type) {
   if (auto widened = made_by(low, LowF16)) return type == DType::F16 ? widened.getInputs()[0] : Value();
   auto cast = made_by(low, Bitcast);
   auto shift = cast && type == DType::BF16 ? made_by(cast.getInputs()[0], ShiftLeft) : nullptr;
-  return shift && Emitter::known(shift.getInputs()[1]) == 16 ? shift.getInputs()[0] : Value();
+  return shift && known_integer(shift.getInputs()[1]) == 16 ? shift.getInputs()[0] : Value();
 }
 
 Value packed(Emitter& e, Value low, Value high, DType type) {
   if (const Value word = word_under(low, type); word && half_of(e, word, type, true) == high) return word;
-  return e.alu(type == DType::F16 ? PackF16 : PackBf16, e.getI32Type(), {low, high});
+  return e.alu(packer_of(type), e.getI32Type(), {low, high});
 }
 
 }  // namespace
 
-Type register_type(Emitter& e, DType type) { return type_for(e.getContext(), is_packed(type) ? DType::I32 : type); }
+SmallVector<Type> register_types(Emitter& e, Value value) {
+  if (isa<tile::TokenType>(value.getType())) return {};
+  const DType type = dtype_of(value);
+  if (!is_fragment(value)) return {is_float(type) ? e.getF32Type() : value.getType()};
+  return SmallVector<Type>(register_count(type, layout_of(value).registers()),
+                           type_for(e.getContext(), is_packed(type) ? DType::I32 : type));
+}
 
-int register_count(DType type, int elements) { return is_packed(type) ? (elements + 1) / 2 : elements; }
+int register_count(DType type, int elements) { return llvm::divideCeilSigned(elements, info_of(type).per_register()); }
 
 Value element_at(Emitter& e, ValueRange registers, DType type, int index) {
   return is_packed(type) ? half_of(e, registers[index / 2], type, index % 2 == 1) : registers[index];
@@ -67,10 +86,10 @@ void deposit(Emitter& e, Values& registers, DType type, int first, int count, Va
 }
 
 std::uint32_t word_of(double value, DType type, int count) {
-  const auto single = static_cast<float>(value);
-  if (type == DType::F32) return std::bit_cast<std::uint32_t>(single);
-  if (type == DType::I32) return static_cast<std::int32_t>(std::clamp<double>(value, INT32_MIN, INT32_MAX));
-  return (type == DType::F16 ? to_f16(single) : to_bf16(single)) * (count > 1 ? 0x10001U : 1U);
+  const ElementInfo& element = info_of(type);
+  std::uint64_t word = 0;
+  for (int i = 0; i < std::min(count, element.per_register()); ++i) word = word << element.bits | element.encode(value);
+  return static_cast<std::uint32_t>(word);
 }
 
 }  // namespace tw::lowering

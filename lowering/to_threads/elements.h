@@ -6,7 +6,8 @@
 
 namespace tw::lowering {
 
-Type register_type(Emitter& e, DType type);
+/// Those of a fragment, a scalar or a token.
+SmallVector<Type> register_types(Emitter& e, Value value);
 int register_count(DType type, int elements);
 
 Value element_at(Emitter& e, ValueRange registers, DType type, int index);

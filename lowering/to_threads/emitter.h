@@ -2,7 +2,7 @@
 // element and still compute each row's address or factor once.
 #pragma once
 
-#include "lowering/dialect/values.h"
+#include "lowering/dialect/builder.h"
 
 namespace tw::lowering {
 
@@ -19,9 +19,6 @@ class Emitter : public TileBuilder {
   Value truth(bool value) { return bits(getI1Type(), value ? 1 : 0); }
   /// A host scalar, or a tensor's pointer or stride.
   Value parameter(Type type, Value host, int axis = -1);
-  /// The value of an integer or predicate constant.
-  static std::optional<std::int64_t> known(Value value);
-
   Value alu(AluOp op, Type type, ArrayRef<Value> inputs);
   /// For ops whose result has the type of their last operand, and for comparisons.
   Value alu(AluOp op, ArrayRef<Value> inputs);
@@ -38,8 +35,7 @@ class Emitter : public TileBuilder {
  private:
   using Key = std::tuple<int, Type, Value, Value, Value>;
 
-  Value folded(AluOp op, Type type, ArrayRef<Value> inputs);
-  Value simplified(AluOp op, Value a, std::int64_t b);
+  Value rewritten(AluOp op, Value a, Value b);
 
   Block* entry_;
   DenseMap<std::pair<Type, std::uint64_t>, Value> constants_;
@@ -68,8 +64,5 @@ struct Natural {
 };
 
 using Position = std::array<Natural, 2>;
-
-/// The op that made `value`, if it is of this kind.
-thread::AluOp made_by(Value value, AluOp kind);
 
 }  // namespace tw::lowering

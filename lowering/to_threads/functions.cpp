@@ -53,8 +53,29 @@ Value within_a_turn(Emitter& e, Value x) {
 
 }  // namespace
 
-Value apply_function(Emitter& e, ScalarOp op, Value x) {
+Value apply(Emitter& e, ScalarOp op, ArrayRef<Value> inputs) {
+  const Value x = inputs[0];
   switch (op) {
+    case ScalarOp::Add: return e.alu(Add, inputs);
+    case ScalarOp::Sub: return e.alu(Sub, inputs);
+    case ScalarOp::Mul: return e.alu(Mul, inputs);
+    case ScalarOp::Div: return e.alu(Div, inputs);
+    case ScalarOp::Rem: return e.alu(Rem, inputs);
+    case ScalarOp::Min: return e.alu(Min, inputs);
+    case ScalarOp::Max: return e.alu(Max, inputs);
+    case ScalarOp::And: return e.alu(And, inputs);
+    case ScalarOp::Or: return e.alu(Or, inputs);
+    case ScalarOp::Xor: return e.alu(Xor, inputs);
+    case ScalarOp::ShiftLeft: return e.alu(ShiftLeft, inputs);
+    case ScalarOp::ShiftRight: return e.alu(ShiftRight, inputs);
+    case ScalarOp::Equal: return e.alu(Equal, inputs);
+    case ScalarOp::NotEqual: return e.alu(NotEqual, inputs);
+    case ScalarOp::Less: return e.alu(Less, inputs);
+    case ScalarOp::LessEqual: return e.alu(LessEqual, inputs);
+    case ScalarOp::Select: return e.alu(Select, inputs);
+    case ScalarOp::Neg: return e.alu(Neg, inputs);
+    case ScalarOp::Abs: return e.alu(Abs, inputs);
+    case ScalarOp::BitWidth: return e.alu(Sub, {e.i32(32), e.alu(CountLeadingZeros, x)});
     case ScalarOp::Floor: return e.alu(Floor, x);
     case ScalarOp::Exp: return e.alu(Exp2, times(e, x, log2e));
     case ScalarOp::Exp2: return e.alu(Exp2, x);
@@ -67,8 +88,9 @@ Value apply_function(Emitter& e, ScalarOp op, Value x) {
     case ScalarOp::Erf: return erf_of(e, x);
     case ScalarOp::Sin: return e.alu(Sin, within_a_turn(e, x));
     case ScalarOp::Cos: return e.alu(Cos, within_a_turn(e, x));
-    default: fail(Error::Kind::Internal, e.location, "this op is no maths function");
+    case ScalarOp::Cast: break;
   }
+  fail(Error::Kind::Internal, e.location, "a cast needs its types");
 }
 
 }  // namespace tw::lowering

@@ -1,11 +1,11 @@
-// The maths functions that the hardware lacks, built from those that it has.
+// The instructions for each scalar op, with the maths functions that the hardware lacks built from those that it has.
 #pragma once
 
 #include "lowering/to_threads/emitter.h"
 
 namespace tw::lowering {
 
-/// `op` is one of Floor to Cos.
-Value apply_function(Emitter& e, ScalarOp op, Value x);
+/// For all but casts.
+Value apply(Emitter& e, ScalarOp op, ArrayRef<Value> inputs);
 
 }  // namespace tw::lowering

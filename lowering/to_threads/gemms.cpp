@@ -1,17 +1,21 @@
 // Matrix products: wgmma on warpgroups, and mma.sync on single warps.
 #include "lowering/target/descriptors.h"
 #include "lowering/to_threads/addresses.h"
+#include "lowering/to_threads/lowerings.h"
 
 namespace tw::lowering {
 namespace {
 
 using enum AluOp;
 
+/// The words that each lane holds of an operand that is `extent` long across K.
+int words_in(const AtomInfo& atom, int extent) { return register_count(atom.element, extent * atom.depth / warp_size); }
+
 /// The descriptor of a shared operand's piece that starts at `across` of M or N, and at `depth` of K.
 Value descriptor(Role& role, tile::ViewOp operand, Side side, Natural across, int depth) {
   const tile::AllocOp buffer = buffer_of(operand);
-  const Arrangement layout = layout_of(buffer);
-  const auto [columns, rows, swizzle_bytes] = layout.panels(2).value_or(Arrangement::Panels{});
+  const Arrangement& layout = layout_of(buffer);
+  const auto [columns, rows, swizzle_bytes] = layout.panels(element_bytes(operand)).value_or(Arrangement::Panels{});
   const bool depth_major = is_depth_major(operand, side);
   const int axis = depth_major ? 1 : 0;
   const Position corner = corner_of(role, operand);
@@ -19,88 +23,88 @@ Value descriptor(Role& role, tile::ViewOp operand, Side side, Natural across, in
   const int leading = depth_major ? 1 : rows * swizzle_bytes / 16;
   const int stride = 8 * swizzle_bytes / 16;
   const std::uint32_t mode = swizzle_bytes == 128 ? 1 : (swizzle_bytes == 64 ? 2 : 3);
-  const Natural start = ((role.base_of(buffer) & 0x3ffff) >> 4) + layout.along(1 - axis, corner[1 - axis] + across) / 8;
-  const Natural low = start + (layout.along(axis, corner[axis] + depth) / 8 + (leading << 16));
+  const int in_a_field = 16 / element_bytes(operand);
+  const Natural start =
+      ((role.base_of(buffer) & 0x3ffff) >> 4) + layout.along(1 - axis, corner[1 - axis] + across) / in_a_field;
+  const Natural low = start + (layout.along(axis, corner[axis] + depth) / in_a_field + (leading << 16));
   return role.e.alu(Join, role.e.getI64Type(), {low, role.e.i32(static_cast<int>(mode << 30 | stride))});
 }
 
-}  // namespace
-
-void Role::lower(tile::GemmOp gemm) {
-  const Values sum = gemm.getAccumulator() ? registers(gemm.getAccumulator()) : Values();
-  const Values result = gemm.getAsync() ? multiply_by_warpgroups(gemm, sum) : multiply_by_warps(gemm, sum);
-  registers_[gemm] = result;
-}
-
-void Role::lower(tile::GemmWaitOp wait) {
-  e.make<thread::WgmmaWaitOp>(wait.getPending());
-  unflatten(wait.getResults(), {}, e.pinned(flatten(wait.getRunning(), {})));
-}
-
-Values Role::multiply_by_warpgroups(tile::GemmOp gemm, const Values& sum) {
-  const int warp_rows = gemm.getWarpRows();
+/// `sum` holds the accumulator's registers, or nulls where there is none.
+void multiply_by_warpgroups(Role& role, tile::GemmOp gemm, Values& sum) {
+  Emitter& e = role.e;
+  const AtomInfo& atom = gemm.atom();
+  const tile::ProductAttr product = gemm.getProductAttr();
+  const int warp_rows = product.getWarpRows(), columns = product.getColumns();
   const auto [rows, depth] = shape_of(gemm.getA());
-  const int width = shape_of(gemm)[1] / gemm.getWarpColumns();
-  const int columns = gemm.getInstructionColumns();
-  const tile::ViewOp left = view_of(gemm.getA());
-  tile::ViewOp right = view_of(gemm.getB());
-  const Natural first_row = warp_rows == 4 ? number(0) : kernel.warp % warp_rows / 4 * 64;
-  const Natural first_column = kernel.warp / warp_rows % gemm.getWarpColumns() * width;
+  const int width = shape_of(gemm)[1] / product.getWarpColumns();
+  const tile::ViewOp left = view_of(gemm.getA()), right = view_of(gemm.getB());
+  const Natural warp = role.kernel.warp;
+  const Natural first_row =
+      warp_rows == atom.warps ? role.number(0) : warp % warp_rows / atom.warps * (atom.warps * atom.rows);
+  const Natural first_column = warp / warp_rows % product.getWarpColumns() * width;
+  const int a_words = words_in(atom, atom.rows);
+  const SmallVector<Type> types(atom.rows * columns / warp_size, e.getF32Type());
 
-  const Values a_words = left ? Values() : e.pinned(registers(gemm.getA()));
-  Values result = gemm.getChained() ? sum : e.pinned(sum);
-  result.resize(layout_of(gemm).registers());
-  const SmallVector<Type> types(columns / 2, e.getF32Type());
-  e.signal(code::SignalKind::WgmmaFence);
-  for (int k = 0; k < depth; k += 16) {
-    auto* next = result.begin();
-    for (int block = 0; block * 16 * warp_rows < rows; ++block) {
-      const Values a = left ? Values{descriptor(*this, left, Side::Left, first_row + block * 16 * warp_rows, k)}
-                            : Values(ValueRange(a_words).slice((block * depth + k) / 4, 4));
+  for (int k = 0; k < depth; k += atom.depth) {
+    auto* next = sum.begin();
+    for (int block = 0; block * atom.rows * warp_rows < rows; ++block) {
+      const Values a = left ? Values{descriptor(role, left, Side::Left, first_row + block * atom.rows * warp_rows, k)}
+                            : Values(role.held(gemm.getA()).slice((block * depth + k) / atom.depth * a_words, a_words));
       for (int column = 0; column < width; column += columns) {
-        const Value b = descriptor(*this, right, Side::Right, first_column + column, k);
+        const Value b = descriptor(role, right, Side::Right, first_column + column, k);
         auto step =
-            e.make<thread::WgmmaOp>(types, a, b, ArrayRef(next, *next ? types.size() : 0), dtype_of(right),
+            e.make<thread::WgmmaOp>(types, a, b, ArrayRef(next, *next ? types.size() : 0), atom.element,
                                     left && !is_depth_major(left, Side::Left), !is_depth_major(right, Side::Right));
         next = llvm::copy(step.getResults(), next);
       }
     }
   }
-  e.signal(code::SignalKind::WgmmaCommit);
-  return result;
 }
 
-Values Role::multiply_by_warps(tile::GemmOp gemm, Values sum) {
-  const int warp_rows = gemm.getWarpRows();
+void multiply_by_warps(Role& role, tile::GemmOp gemm, Values& sum) {
+  Emitter& e = role.e;
+  const AtomInfo& atom = gemm.atom();
+  const int warp_rows = gemm.getProductAttr().getWarpRows(), warp_columns = gemm.getProductAttr().getWarpColumns();
   const auto [rows, depth] = shape_of(gemm.getA());
-  const int across = shape_of(gemm)[1] / (8 * gemm.getWarpColumns());
-  const DType type = dtype_of(gemm.getA());
+  const int across = shape_of(gemm)[1] / (atom.columns * warp_columns);
   // Shared operands are loaded just before their use, so that few of their registers are live at once.
-  const auto words_of = [&](Value operand, const Distribution& layout) -> std::function<Value(int)> {
-    if (is_fragment(operand)) return [words = registers(operand)](int index) { return words[index]; };
-    return [type, tile = SharedTile(*this, view_of(operand), layout, true)](int index) mutable {
-      return tile.load(type, index);
-    };
+  const auto words_of = [&](Value operand, AtomInfo::Layout layout) -> std::function<Value(int)> {
+    if (is_fragment(operand)) return [words = role.registers(operand)](int index) { return words[index]; };
+    return [&atom, tile = SharedTile(role, view_of(operand), layout(shape_of(operand), warp_rows, warp_columns), true)](
+               int index) mutable { return tile.load(atom.element, index); };
   };
-  const auto a = words_of(gemm.getA(), Distribution::accumulator({rows, depth}, warp_rows, 1));
-  const auto b =
-      words_of(gemm.getB(), Distribution::right_operand(shape_of(gemm.getB()), warp_rows, gemm.getWarpColumns()));
+  const auto a = words_of(gemm.getA(), atom.left);
+  const auto b = words_of(gemm.getB(), atom.right);
+  const int a_words = words_in(atom, atom.rows), b_words = words_in(atom, atom.columns);
+  const SmallVector<Type> types(atom.rows * atom.columns / warp_size, e.getF32Type());
+  std::ranges::replace(sum, Value(), e.f32(0));
 
-  sum.resize(layout_of(gemm).registers(), e.f32(0));
-  const SmallVector<Type> types(4, e.getF32Type());
-  for (int k = 0; k < depth; k += 16) {
+  for (int k = 0; k < depth / atom.depth; ++k) {
     auto* next = sum.begin();
-    for (int block = 0; block * 16 * warp_rows < rows; ++block) {
+    for (int block = 0; block * atom.rows * warp_rows < rows; ++block) {
       for (int column = 0; column < across; ++column) {
         Values inputs;
-        for (int word = 0; word < 4; ++word) inputs.push_back(a((block * depth + k) / 4 + word));
-        for (int word = 0; word < 2; ++word) inputs.push_back(b((k / 16 * across + column) * 2 + word));
-        inputs.append(next, next + 4);
-        next = llvm::copy(e.make<thread::MmaOp>(types, inputs, type).getResults(), next);
+        for (int word = 0; word < a_words; ++word)
+          inputs.push_back(a((block * depth / atom.depth + k) * a_words + word));
+        for (int word = 0; word < b_words; ++word) inputs.push_back(b((k * across + column) * b_words + word));
+        inputs.append(next, next + types.size());
+        next = llvm::copy(e.make<thread::MmaOp>(types, inputs, atom.element).getResults(), next);
       }
     }
   }
-  return sum;
+}
+
+}  // namespace
+
+void lower(Role& role, tile::GemmOp op) {
+  if (!op.getProduct()) fail_unknown(op);
+  Values sum = op.getAccumulator() ? role.registers(op.getAccumulator()) : Values(layout_of(op).registers());
+  switch (op.atom().instruction) {
+    case AtomInfo::Instruction::Wgmma: multiply_by_warpgroups(role, op, sum); break;
+    case AtomInfo::Instruction::Mma: multiply_by_warps(role, op, sum); break;
+  }
+  role.define(op, sum);
 }
 
 }  // namespace tw::lowering

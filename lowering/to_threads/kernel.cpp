@@ -1,11 +1,11 @@
-// A kernel's frame: its grid, its prologue, and the branch at which the two roles part.
+// A kernel's frame: its grid, and the branches at which its roles part.
+#include "lowering/passes/passes.h"
 #include "lowering/target/registers.h"
-#include "lowering/to_threads/role.h"
+#include "lowering/to_threads/lowerings.h"
 
 namespace tw::lowering {
 namespace {
 
-using code::SignalKind;
 using code::SpecialKind;
 
 /// The most registers that a fragment may take before the compiler gives up, rather than unroll without end.
@@ -15,7 +15,7 @@ Value block_count(tile::LaunchOp launch) {
   TileBuilder b(launch);
   const Value cluster = b.integer(launch.getCluster());
   Value clusters = launch.getGrid()[0];
-  if (launch.getPersistent() != 0) {
+  if (launch.getPersistent().value_or(false)) {
     const Value processors = b.make<tile::ArgumentOp>(b.getI32Type(), ir::Argument::Kind::Multiprocessors, "");
     const Value resident = b.compute(ScalarOp::Mul, {processors, b.integer(launch.getOccupancy())});
     const Value room = b.compute(ScalarOp::Max, {b.compute(ScalarOp::Div, {resident, cluster}), b.integer(1)});
@@ -39,52 +39,59 @@ void refuse_huge_fragments(tile::LaunchOp launch) {
 void erase_unused(Block& block) {
   for (Operation& op : llvm::make_early_inc_range(llvm::reverse(block))) {
     for (mlir::Region& region : op.getRegions()) llvm::for_each(region, erase_unused);
-    if (op.use_empty() && isa<thread::AluOp, thread::ConstantOp, thread::SpecialOp, thread::ParameterOp, thread::LoadOp,
-                              thread::LoadMatrixOp, thread::ShuffleOp>(op)) {
-      op.erase();
-    }
+    if (op.getNumRegions() == 0 && mlir::isOpTriviallyDead(&op)) op.erase();
   }
+}
+
+/// `op` and the roles after it, which start at `first_warp`. What follows the roles is repeated at the end of each, as
+/// their threads may differ in their registers and so cannot meet in the same code.
+void lower_roles(Role& block, tile::RoleOp op, int first_warp) {
+  KernelState& kernel = block.kernel;
+  Emitter& e = kernel.e;
+  const tile::RoleAttr stated = kernel.launch.roles()[op.getIndex()];
+  const int end = first_warp + stated.getWarps();
+  auto next = llvm::dyn_cast_if_present<tile::RoleOp>(op->getNextNode());
+  const auto work = [&] {
+    Role role(kernel, block.thread + -first_warp * warp_size, stated.working_threads(), stated.getBarrier());
+    role.reads = e.truth(true);
+    role.writes = role.thread.is(0);
+    op.walk([&](tile::RingWaitOp wait) { role.slots.start(wait); });
+    lower_block(role, *op.getBody());
+  };
+  const auto run = [&] {
+    if (const int count = stated.getRegisters())
+      e.make<thread::SetRegistersOp>(count, count > starting_registers(kernel.launch));
+    e.branch(stated.getIdle() == 0 ? e.truth(true) : kernel.warp.below(end - stated.getIdle()), work);
+    for (Operation* later = op; later != nullptr; later = later->getNextNode()) {
+      if (!isa<tile::RoleOp>(later)) lower_op(block, later);
+    }
+  };
+  e.location = op.getLoc();
+  e.branch(next ? kernel.warp.below(end) : e.truth(true), run, [&] { lower_roles(block, next, end); });
 }
 
 }  // namespace
 
-void lower_to_threads(tile::LaunchOp launch, const PassContext& context) {
+void lower_to_threads(tile::LaunchOp launch, const PassContext&) {
   refuse_huge_fragments(launch);
-  const int threads = launch.getThreads();
-  auto op = TileBuilder(launch).make<thread::KernelOp>(block_count(launch), launch.getName(),
-                                                       threads + launch.getProducerThreads(), launch.getSharedBytes(),
-                                                       launch.getCluster(), launch.getOccupancy(), context.is_hopper());
+  const bool overlaps = !launch.getBody()->getOps<tile::OverlapOp>().empty();
+  auto op = TileBuilder(launch).make<thread::KernelOp>(block_count(launch), launch.getName(), launch.all_threads(),
+                                                       launch.getSharedBytes(), launch.getCluster(),
+                                                       launch.getOccupancy(), overlaps);
   op.getRegion().emplaceBlock();
-  KernelState kernel{launch, context, Emitter(op)};
+  KernelState kernel{launch, Emitter(op)};
   Emitter& e = kernel.e;
   const Natural thread{&e, e.make<thread::SpecialOp>(e.getI32Type(), SpecialKind::ThreadIndex)};
   kernel.shared_base = {&e, e.make<thread::SpecialOp>(e.getI32Type(), SpecialKind::SharedBase)};
   kernel.warp = {&e, e.make<thread::ShuffleOp>(e.getI32Type(), code::ShuffleMode::Index, thread / warp_size, e.i32(0))};
-  initialize_rings(kernel, thread);
-  if (context.is_hopper()) {
-    e.signal(SignalKind::WaitForPrevious);
-    e.signal(SignalKind::LaunchNext);
-  }
 
-  const std::optional<RegisterSplit> split = context.is_hopper() ? split_registers(launch) : std::nullopt;
-  // No block may end while its neighbours can still write to its shared memory.
-  const auto leave = [&] {
-    if (launch.getCluster() > 1) e.signal(SignalKind::ClusterSync);
-  };
-  const auto compute = [&] {
-    if (split) e.make<thread::SetRegistersOp>(split->others, true);
-    Role(kernel, thread, threads, false).lower(launch.getMain().front());
-    leave();
-  };
-  const auto produce = [&] {
-    if (split) e.make<thread::SetRegistersOp>(split->producer, false);
-    const int loaders = launch.getLoaders();
-    e.branch(
-        loaders == launch.getProducerThreads() ? e.truth(true) : kernel.warp.below((threads + loaders) / warp_size),
-        [&] { Role(kernel, thread + -threads, loaders, true).lower(launch.getProducer().front()); });
-    leave();
-  };
-  e.branch(launch.getProducerThreads() == 0 ? e.truth(true) : kernel.warp.below(threads / warp_size), compute, produce);
+  const auto roles = launch.getBody()->getOps<tile::RoleOp>();
+  if (roles.empty()) fail(Error::Kind::Internal, launch.getLoc(), "the launch's roles are not split");
+  Role block(kernel, thread, launch.all_threads(), 0);
+  for (Operation* before = &launch.getBody()->front(); before != *roles.begin(); before = before->getNextNode()) {
+    lower_op(block, before);
+  }
+  lower_roles(block, *roles.begin(), 0);
   erase_unused(*op.getBody());
   launch.erase();
 }

@@ -5,38 +5,13 @@
 #include <limits>
 
 #include "lowering/to_threads/functions.h"
-#include "lowering/to_threads/role.h"
+#include "lowering/to_threads/lowerings.h"
 
 namespace tw::lowering {
 namespace {
 
 using enum AluOp;
 using detail::Combine;
-
-std::optional<AluOp> plain_op(ScalarOp op) {
-  switch (op) {
-    case ScalarOp::Add: return Add;
-    case ScalarOp::Sub: return Sub;
-    case ScalarOp::Mul: return Mul;
-    case ScalarOp::Div: return Div;
-    case ScalarOp::Rem: return Rem;
-    case ScalarOp::Min: return Min;
-    case ScalarOp::Max: return Max;
-    case ScalarOp::And: return And;
-    case ScalarOp::Or: return Or;
-    case ScalarOp::Xor: return Xor;
-    case ScalarOp::ShiftLeft: return ShiftLeft;
-    case ScalarOp::ShiftRight: return ShiftRight;
-    case ScalarOp::Equal: return Equal;
-    case ScalarOp::NotEqual: return NotEqual;
-    case ScalarOp::Less: return Less;
-    case ScalarOp::LessEqual: return LessEqual;
-    case ScalarOp::Select: return Select;
-    case ScalarOp::Neg: return Neg;
-    case ScalarOp::Abs: return Abs;
-    default: return std::nullopt;
-  }
-}
 
 /// Whether this is a product that only its one user needs, so that the two can be one instruction.
 bool is_lone_product(Value value, Operation* user) {
@@ -54,11 +29,15 @@ Value cast_to(Emitter& e, tile::ComputeOp cast, Value input) {
   return element_at(e, registers_of(e, input, to), to, 1);
 }
 
-Value identity_of(Emitter& e, Combine combine, DType type) {
-  const int sign = combine == Combine::Max ? -1 : 1;
-  // Unlike an infinity or +0, these leave a NaN or -0 as it is.
-  if (type == DType::F32) return e.f32(combine == Combine::Sum ? -0.0F : std::numeric_limits<float>::quiet_NaN());
-  return e.i32(combine == Combine::Sum ? 0 : (sign < 0 ? INT32_MIN : INT32_MAX));
+/// A combiner's op, and the value that it leaves every other unchanged by: even a NaN, or -0.
+std::pair<AluOp, Value> combiner_of(Emitter& e, Combine combine, DType type) {
+  const auto either = [&](float real, int whole) { return is_float(type) ? e.f32(real) : e.i32(whole); };
+  switch (combine) {
+    case Combine::Sum: return {Add, either(-0.0F, 0)};
+    case Combine::Max: return {Max, either(NAN, INT32_MIN)};
+    case Combine::Min: return {Min, either(NAN, INT32_MAX)};
+  }
+  fail(Error::Kind::Internal, e.location, "a combiner is out of range");
 }
 
 /// Folds in a few chains at once where one would leave the thread waiting for its own results.
@@ -72,14 +51,12 @@ Value fold(Emitter& e, AluOp op, ArrayRef<Value> terms, int chains, bool fuse_pr
   return sums.size() == 1 ? sums[0] : fold(e, op, sums, 1, false);
 }
 
-}  // namespace
-
-Value Role::compute(tile::ComputeOp op) {
+Value compute(Role& role, tile::ComputeOp op) {
+  Emitter& e = role.e;
   const ScalarOp kind = op.getKind();
   const ValueRange inputs = op.getInputs();
-  const Values in = llvm::map_to_vector(inputs, [&](Value input) { return scalar(input); });
+  const Values in = llvm::map_to_vector(inputs, [&](Value input) { return role.scalar(input); });
   if (kind == ScalarOp::Cast) return cast_to(e, op, in[0]);
-  if (kind == ScalarOp::BitWidth) return e.alu(Sub, {e.i32(32), e.alu(CountLeadingZeros, in[0])});
   if (kind == ScalarOp::Add || kind == ScalarOp::Sub) {
     for (const int side : {1, 0}) {
       auto product = is_lone_product(inputs[side], op) ? made_by(in[side], Mul) : nullptr;
@@ -90,23 +67,27 @@ Value Role::compute(tile::ComputeOp op) {
     }
   }
   if (kind == ScalarOp::Div || kind == ScalarOp::Rem) {
-    if (kernel.facts(inputs[0]).low >= 0 && kernel.facts(inputs[1]).low >= 0) {
+    if (role.kernel.facts(inputs[0]).low >= 0 && role.kernel.facts(inputs[1]).low >= 0) {
       return e.alu(kind == ScalarOp::Div ? DivUnsigned : RemUnsigned, in);
     }
-    if (auto divisor = inputs[1].getDefiningOp<tile::ConstantOp>(); divisor && op.getType().isF32()) {
+    if (const std::optional<double> divisor = float_constant_of(inputs[1])) {
       // Only a power of two has an exact reciprocal.
       llvm::APFloat inverse(0.0F);
-      if (llvm::APFloat(static_cast<float>(divisor.getValue().convertToDouble())).getExactInverse(&inverse)) {
+      if (llvm::APFloat(static_cast<float>(*divisor)).getExactInverse(&inverse)) {
         return e.alu(Mul, {in[0], e.f32(inverse.convertToFloat())});
       }
     }
   }
-  const std::optional<AluOp> plain = plain_op(kind);
-  return plain ? e.alu(*plain, in) : apply_function(e, kind, in[0]);
+  return apply(e, kind, in);
 }
 
-void Role::lower(tile::MapOp map) {
-  const Distribution layout = layout_of(map);
+}  // namespace
+
+void lower(Role& role, tile::ComputeOp op) { role.define(op, {compute(role, op)}); }
+
+void lower(Role& role, tile::MapOp map) {
+  Emitter& e = role.e;
+  const Distribution& layout = layout_of(map);
   const Point shape = shape_of(map);
   const DType type = dtype_of(map);
   Block& body = *map.getBody();
@@ -120,43 +101,42 @@ void Role::lower(tile::MapOp map) {
     sources.push_back(*std::move(found));
   }
 
-  const llvm::SaveAndRestore reads(reads_);
-  const llvm::SaveAndRestore writes(writes_);
-  const Position start = layout.thread_part(thread);
-  const Value owner = is_owner(layout);
+  const llvm::SaveAndRestore reads(role.reads);
+  const llvm::SaveAndRestore writes(role.writes);
+  const Position start = layout.thread_part(role.thread);
+  const Value owner = role.is_owner(layout);
   Values elements;
   for (int index = 0; index < layout.registers(); ++index) {
-    reads_ = inside(layout, shape, index);
-    writes_ = e.both(reads_, owner);
+    role.reads = role.inside(layout, shape, index);
+    role.writes = e.both(role.reads, owner);
     for (int axis = 0; axis < 2; ++axis) {
       if (!body.getArgument(axis).use_empty())
-        registers_[body.getArgument(axis)] = {start[axis] + layout.register_part(index)[axis]};
+        role.define(body.getArgument(axis), {start[axis] + layout.register_part(index)[axis]});
     }
     for (const auto [input, source, argument] :
          llvm::zip(map.getInputs(), sources, body.getArguments().drop_front(2))) {
-      const Value element = element_at(e, registers_.at(input), dtype_of(input), source[index]);
-      registers_[argument] = {element};
+      const Value element = element_at(e, role.held(input), dtype_of(input), source[index]);
+      role.define(argument, {element});
     }
-    lower(body);
-    elements.push_back(scalar(body.getTerminator()->getOperand(0)));
+    lower_block(role, body);
+    elements.push_back(role.scalar(body.getTerminator()->getOperand(0)));
   }
   e.location = map.getLoc();
-  registers_[map] = registers_of(e, elements, type);
+  role.define(map, registers_of(e, elements, type));
 }
 
-void Role::lower(tile::ReduceOp reduce) {
+void lower(Role& role, tile::ReduceOp reduce) {
+  Emitter& e = role.e;
   const Value source = reduce.getSource();
-  const Distribution layout = layout_of(source);
+  const Distribution& layout = layout_of(source);
   const int axis = reduce.getAxis();
-  const Combine combine = reduce.getKind();
-  const AluOp op = combine == Combine::Sum ? Add : (combine == Combine::Max ? Max : Min);
-  const Value identity = identity_of(e, combine, dtype_of(source));
+  const auto [op, identity] = combiner_of(e, reduce.getKind(), dtype_of(source));
 
   // Rising coordinates on the other axis are also the order of the result's registers.
   std::map<int, Values> terms;
-  for (const auto [position, element] : llvm::enumerate(registers(source))) {
+  for (const auto [position, element] : llvm::enumerate(role.registers(source))) {
     const int index = static_cast<int>(position);
-    const Value counts = inside(layout, shape_of(source), index, {axis == 0, axis == 1});
+    const Value counts = role.inside(layout, shape_of(source), index, {axis == 0, axis == 1});
     terms[layout.register_part(index)[1 - axis]].push_back(e.alu(Select, {counts, element, identity}));
   }
   auto map = source.getDefiningOp<tile::MapOp>();
@@ -176,27 +156,28 @@ void Role::lower(tile::ReduceOp reduce) {
       }
     }
   }
-  registers_[reduce] = results;
+  role.define(reduce, results);
 }
 
-void Role::lower(tile::PrintOp print) {
+void lower(Role& role, tile::PrintOp print) {
+  Emitter& e = role.e;
   const Value value = print.getValue();
   const char* const conversion = dtype_of(value) == DType::I32 ? " = %d\n" : " = %g\n";
   std::string label;
   for (const char letter : print.getLabel()) label.append(letter == '%' ? 2 : 1, letter);
   if (!is_fragment(value)) {
-    e.make<thread::PrintOp>(writes_, scalar(value), label + conversion);
+    e.make<thread::PrintOp>(role.writes, role.scalar(value), label + conversion);
     return;
   }
-  const Distribution layout = layout_of(value);
-  for (const auto [position, element] : llvm::enumerate(registers(value))) {
+  const Distribution& layout = layout_of(value);
+  for (const auto [position, element] : llvm::enumerate(role.registers(value))) {
     const int index = static_cast<int>(position);
     Values shown;
     for (int axis = 0; axis < rank_of(value); ++axis) {
-      shown.push_back(layout.thread_part(thread)[axis] + layout.register_part(index)[axis]);
+      shown.push_back(layout.thread_part(role.thread)[axis] + layout.register_part(index)[axis]);
     }
     shown.push_back(element);
-    e.make<thread::PrintOp>(e.both(inside(layout, shape_of(value), index), is_owner(layout)), shown,
+    e.make<thread::PrintOp>(e.both(role.inside(layout, shape_of(value), index), role.is_owner(layout)), shown,
                             label + (rank_of(value) == 1 ? "[%d]" : "[%d, %d]") + conversion);
   }
 }

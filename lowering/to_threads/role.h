@@ -1,17 +1,16 @@
-// Lowers one region of a launch, which either the computing threads or the producer's run. The member functions are
-// spread over this folder's files by subject.
+// What one role's threads hold while their code is being written: the registers of each `tile` value, and their places
+// in the block.
 #pragma once
 
 #include "lowering/analysis/views.h"
-#include "lowering/passes/passes.h"
 #include "lowering/to_threads/elements.h"
+#include "lowering/to_threads/slots.h"
 
 namespace tw::lowering {
 
-/// What both roles of a launch share.
+/// What all roles of a launch share.
 struct KernelState {
   tile::LaunchOp launch;
-  const PassContext& context;
   Emitter e;
   Facts facts;
   Natural shared_base;
@@ -29,13 +28,22 @@ struct Address {
 
 class Role {
  public:
-  Role(KernelState& kernel, Natural thread, int threads, bool is_producer);
+  Role(KernelState& kernel, Natural thread, int threads, int barrier)
+      : kernel(kernel), e(kernel.e), thread(thread), threads(threads), barrier(barrier), slots(e) {}
 
-  // role.cpp
-  void lower(Block& block);
+  void define(Value value, Values registers) { registers_[value] = std::move(registers); }
+  /// A token has none.
+  Values registers(Value value);
+  /// Without a copy, for a fragment.
+  [[nodiscard]] ValueRange held(Value fragment) const { return registers_.at(fragment); }
   Value scalar(Value value);
   Natural natural(Value value) { return {&e, scalar(value)}; }
   Natural number(int value) { return {&e, e.i32(value)}; }
+
+  /// The registers of these values, and the slots of these rings, one after another; and the way back.
+  Values flatten(ValueRange values, ArrayRef<Value> rings = {});
+  void unflatten(ValueRange values, ValueRange flat, ArrayRef<Value> rings = {});
+
   /// Whether this thread's element `index` lies in the tile, looking only at `axes`.
   Value inside(const Distribution& layout, Point shape, int index, std::array<bool, 2> axes = {true, true});
   Value is_owner(const Distribution& layout);
@@ -47,71 +55,14 @@ class Role {
   Emitter& e;
   const Natural thread;  ///< Counted from the role's first.
   const int threads;
+  const int barrier;
+  Slots slots;
+  /// Whether this thread has the current element, and whether it is the one to store it. Outside a map, all threads
+  /// read and the first writes.
+  Value reads, writes;
 
  private:
-  struct Slot {
-    Value index;
-    Value phase;
-  };
-
-  // role.cpp
-  void lower(Operation* op);
-  void lower(scf::ForOp loop);
-  void lower(scf::IfOp branch);
-  Values registers(Value value);
-  Values flatten(ValueRange values, ArrayRef<Value> rings);
-  void unflatten(ValueRange values, ArrayRef<Value> rings, ValueRange flat);
-
-  // pointwise.cpp
-  Value compute(tile::ComputeOp op);
-  void lower(tile::MapOp map);
-  void lower(tile::ReduceOp reduce);
-  void lower(tile::PrintOp print);
-
-  // memory.cpp
-  void lower(tile::LoadOp load);
-  void lower(tile::StoreOp store);
-  void lower(tile::ReadOp read);
-  void lower(tile::WriteOp write);
-  void store_directly(tile::StoreOp store);
-
-  // copies.cpp
-  void lower(tile::CopyOp copy);
-  void copy_by_threads(tile::CopyOp copy);
-  void copy_by_tma(tile::CopyOp copy, Value predicate);
-  void store_by_slabs(tile::StoreOp store, Value predicate);
-  void finish_copies();
-  Value has_elements(tile::ViewOp global, Operation* user);
-  Value is_clipped_by_tma(tile::ViewOp global, bool stores);
-  Values tma_coordinates(tile::ViewOp global, Position at);
-
-  // gemms.cpp
-  void lower(tile::GemmOp gemm);
-  void lower(tile::GemmWaitOp wait);
-  Values multiply_by_warps(tile::GemmOp gemm, Values sum);
-  Values multiply_by_warpgroups(tile::GemmOp gemm, const Values& sum);
-
-  // rings.cpp
-  void lower(tile::RingOp ring);
-  void lower(tile::RingWaitOp wait);
-  void lower(tile::RingCommitOp commit);
-  void lower(tile::RingReleaseOp release);
-  Address full_barrier(tile::RingOp ring);
-  void arrive(tile::RingOp ring, Address barrier, Value predicate);
-
-  bool is_producer_;
   DenseMap<Value, Values> registers_;
-  DenseMap<Value, Slot> slots_;
-  /// Inside a map: whether this thread has the element, and whether it is the one to store it.
-  Value reads_, writes_;
-  /// Copies that follow one another share one wait and one fence, under these conditions. Null where none is owed.
-  Value owes_wait_, owes_fence_;
-  /// The block in which slabs were last filled, and how many have been since its start.
-  Block* slab_block_ = nullptr;
-  int slab_turn_ = 0;
 };
-
-/// Sets up every ring's mbarriers. All threads run it, before their roles part.
-void initialize_rings(KernelState& kernel, Natural thread);
 
 }  // namespace tw::lowering

@@ -112,7 +112,10 @@ template <class U> [[gnu::always_inline]] inline void compute_integer(const code
       if (registers.type(op.result) == Type::F32) return each_signed([](S a) { return static_cast<float>(a); });
       if (registers.type(op.result) == Type::I64) return each_signed([](S a) { return std::int64_t{a}; });
       return each([](U a) { return static_cast<std::uint32_t>(a); });
-    default: reject(op);
+      // clang-format off
+    case AluOp::Floor: case AluOp::Exp2: case AluOp::Log2: case AluOp::Reciprocal: case AluOp::Sqrt: case AluOp::Rsqrt:
+    case AluOp::Sin: case AluOp::Cos: case AluOp::PackBf16: case AluOp::PackF16: reject(op);
+      // clang-format on
   }
 }
 
@@ -155,7 +158,11 @@ std::int32_t saturated(float value) {
       return each([](float low, float high) { return std::uint32_t{to_bf16(high)} << 16 | to_bf16(low); });
     case AluOp::PackF16:
       return each([](float low, float high) { return std::uint32_t{to_f16(high)} << 16 | to_f16(low); });
-    default: reject(op);
+      // clang-format off
+    case AluOp::Rem: case AluOp::DivUnsigned: case AluOp::RemUnsigned: case AluOp::And: case AluOp::Or: case AluOp::Xor:
+    case AluOp::ShiftLeft: case AluOp::ShiftRight: case AluOp::ShiftRightUnsigned: case AluOp::LessUnsigned:
+    case AluOp::CountLeadingZeros: case AluOp::LowF16: case AluOp::HighF16: case AluOp::Join: reject(op);
+      // clang-format on
   }
 }
 
@@ -164,7 +171,8 @@ std::int32_t saturated(float value) {
   switch (registers.type(op.operands.at(op.operands.size() - 1))) {
     case Type::F32: compute_float(op, registers); break;
     case Type::I64: compute_integer<std::uint64_t>(op, registers); break;
-    default: compute_integer<std::uint32_t>(op, registers); break;
+    case Type::Pred:
+    case Type::I32: compute_integer<std::uint32_t>(op, registers); break;
   }
 }
 

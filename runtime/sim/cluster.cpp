@@ -34,8 +34,10 @@ bool jumps(const Execution& run, const Step& step) {
       run.warp.registers.move(step.uses, step.results);
       run.warp.wgmma.move(step);
       return false;
-    default: return true;
+    case Step::Kind::Jump: return true;
+    case Step::Kind::Execute: break;
   }
+  return false;
 }
 
 }  // namespace

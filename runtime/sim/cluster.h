@@ -24,7 +24,7 @@ struct Launch {
   const runtime::BoundPlan& bound;
   const runtime::BoundLaunch& arguments;
   const Options& options;
-  Arch arch;
+  Target target;
   Program program;
   Reporter reporter;
   GlobalMemory& global;

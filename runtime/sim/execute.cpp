@@ -59,8 +59,9 @@ void Execution::require_whole_warp() const {
   fail("divergence", "skips a barrier or warp-wide instruction that all lanes of its warp must reach", ~active);
 }
 
-void Execution::require_hopper() const {
-  if (launch.arch != Arch::sm_90a) fail("illegal instruction", "runs an instruction that only sm_90a has");
+void Execution::require(Feature feature) const {
+  if (!launch.target.has(feature))
+    fail("illegal instruction", concat("runs an instruction that ", name_of(launch.target.arch), " lacks"));
 }
 
 void Execution::require_previous_launch() const {
@@ -70,7 +71,7 @@ void Execution::require_previous_launch() const {
 }
 
 bool Execution::match_warpgroup(std::array<std::uint64_t, 2> descriptors) const {
-  require_hopper();
+  require(std::holds_alternative<code::SetRegisters>(instruction.what) ? Feature::RegisterHandover : Feature::Wgmma);
   require_whole_warp();
   Warpgroup& group = block.warpgroups[warp.index / warps_per_group];
   const std::int64_t position = warp.group_steps++ - group.closed;

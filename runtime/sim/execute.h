@@ -42,7 +42,7 @@ struct Execution {
   /// Reports "`kind`: thread 3 of block 0 at file:line `deed`".
   [[noreturn]] void fail(const std::string& kind, const std::string& deed, LaneMask lanes = all_lanes) const;
   void require_whole_warp() const;
-  void require_hopper() const;
+  void require(Feature feature) const;
   /// Global memory may be touched only once the previous launch is over.
   void require_previous_launch() const;
   /// All four warps of a warpgroup must run this instruction, with the same descriptors. Returns whether this

@@ -171,7 +171,7 @@ void execute(const Execution& run, const code::LoadMatrix& op) {
 }
 
 void execute(const Execution& run, const code::StoreMatrix& op) {
-  run.require_hopper();
+  run.require(Feature::StoreMatrix);
   const Words addresses = row_addresses(run, op.address, op.values.size());
   const Access access = run.access(all_lanes, Action::Store);
   for (std::size_t i = 0; i < op.values.size(); ++i) {

@@ -99,6 +99,8 @@ void execute(const Execution& run, const code::Store& op) {
 void execute(const Execution& run, const code::AtomicAdd& op) {
   const Pointers pointers = touch(run, Action::AtomicAdd, code::Space::Global, op.address, word_bytes);
   const Words& values = run.words(op.value);
+  if (op.type != DType::F32 && op.type != DType::I32)
+    throw Error(Error::Kind::Internal, "an atomic add takes f32 or i32");
   for (const int lane : LanesOf(run.active)) {
     if (op.type == DType::F32) {
       store(pointers[lane],

@@ -33,7 +33,7 @@ void meet(const Execution& run, Rendezvous& barrier, int threads) {
 }
 
 void fence_mbarriers(const Execution& run) {
-  run.require_hopper();
+  run.require(Feature::Tma);
   run.warp.knowledge.tick();
   const Access fence = run.access(run.active);
   for (auto& [address, barrier] : run.block.mbarriers) barrier.note_fence(fence);
@@ -74,7 +74,7 @@ void execute(const Execution& run, const code::Signal& op) {
       warp.knowledge.sync_warp();
       break;
     case code::SignalKind::ClusterSync:
-      run.require_hopper();
+      run.require(Feature::Clusters);
       meet(run, run.cluster.cluster_barrier, run.cluster.entries.warps * warp_size);
       break;
     case code::SignalKind::ProxyFence:
@@ -88,19 +88,19 @@ void execute(const Execution& run, const code::Signal& op) {
       break;
     }
     case code::SignalKind::BulkCommit: {
-      run.require_hopper();
+      run.require(Feature::Tma);
       const Time now = warp.knowledge.tick();
       for (const int lane : LanesOf(run.active)) warp.bulk_groups[lane].push_back(now);
       break;
     }
     case code::SignalKind::WaitForPrevious: {
-      run.require_hopper();
+      run.require(Feature::OverlappedLaunches);
       Clock previous;
       previous.raise(run.cluster.entries.previous_launch(), 1);
       warp.knowledge.acquire(run.active, previous);
       break;
     }
-    case code::SignalKind::LaunchNext: run.require_hopper(); break;
+    case code::SignalKind::LaunchNext: run.require(Feature::OverlappedLaunches); break;
   }
 }
 
@@ -110,7 +110,7 @@ void execute(const Execution& run, const code::WgmmaWait& op) {
 }
 
 void execute(const Execution& run, const code::BulkWait& op) {
-  run.require_hopper();
+  run.require(Feature::Tma);
   for (const int lane : LanesOf(run.active)) {
     std::vector<Time>& groups = run.warp.bulk_groups[lane];
     if (std::ssize(groups) <= op.pending) continue;
@@ -154,7 +154,7 @@ void execute(const Execution& run, const code::MbarrierInit& op) {
 }
 
 void execute(const Execution& run, const code::MbarrierArrive& op) {
-  if (op.rank != code::none) run.require_hopper();
+  if (op.rank != code::none) run.require(Feature::Clusters);
   for_each_mbarrier(run, op.barrier, op.rank, [&](Mbarrier& barrier, int rank, LaneMask lanes) {
     const Access access = run.access(lanes);
     const bool remote = rank != run.warp.rank;
@@ -178,7 +178,7 @@ void execute(const Execution& run, const code::AsyncCopyArrive& op) {
 }
 
 void execute(const Execution& run, const code::MbarrierExpect& op) {
-  run.require_hopper();
+  run.require(Feature::Tma);
   for_each_mbarrier(run, op.barrier, code::none, [&](Mbarrier& barrier, int /*rank*/, LaneMask lanes) {
     barrier.admit(run.access(lanes), false);
     barrier.expect_bytes(run.access(lanes), op.bytes * std::popcount(lanes));

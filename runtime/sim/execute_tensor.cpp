@@ -52,7 +52,7 @@ class Box {
         tensor_(run.launch.bound.tensors.at(map_.tensor)),
         element_bytes_(size_of(run.launch.plan.tensors[map_.tensor].type)),
         address_(run.shared_address(shared, lane)) {
-    run.require_hopper();
+    run.require(Feature::Tma);
     run.require_previous_launch();
     if (coordinates.size() != map_.box.size())
       throw Error(Error::Kind::Internal, "TMA needs a coordinate for each axis");

@@ -26,43 +26,43 @@ Regs regs(const auto&... parts) {
 }
 
 Regs uses_of(const Instruction& instruction) {
-  return std::visit(Overloaded{
-                        [](const Alu& op) { return op.operands; },
-                        [](const Pin& op) { return op.operands; },
-                        [](const Load& op) { return regs(op.address); },
-                        [](const Store& op) { return regs(op.address, op.values); },
-                        [](const AtomicAdd& op) { return regs(op.address, op.value); },
-                        [](const Shuffle& op) { return regs(op.value, op.lane); },
-                        [](const LoadMatrix& op) { return regs(op.address); },
-                        [](const StoreMatrix& op) { return regs(op.address, op.values); },
-                        [](const Mma& op) { return regs(op.a, op.b, op.c); },
-                        [](const Wgmma& op) { return regs(op.a, op.b, op.c); },
-                        [](const MbarrierInit& op) { return regs(op.barrier); },
-                        [](const MbarrierArrive& op) { return regs(op.barrier, op.rank); },
-                        [](const MbarrierExpect& op) { return regs(op.barrier); },
-                        [](const MbarrierWait& op) { return regs(op.barrier, op.parity); },
-                        [](const AsyncCopy& op) { return regs(op.destination, op.source, op.inside); },
-                        [](const AsyncCopyArrive& op) { return regs(op.barrier); },
-                        [](const TensorLoad& op) { return regs(op.coordinates, op.destination, op.barrier); },
-                        [](const TensorStore& op) { return regs(op.coordinates, op.source); },
-                        [](const Print& op) { return op.values; },
-                        [](const auto&) { return Regs{}; },
-                    },
-                    instruction.what);
+  return std::visit(
+      Overloaded{
+          [](const Alu& op) { return op.operands; },
+          [](const Pin& op) { return op.operands; },
+          [](const Load& op) { return regs(op.address); },
+          [](const Store& op) { return regs(op.address, op.values); },
+          [](const AtomicAdd& op) { return regs(op.address, op.value); },
+          [](const Shuffle& op) { return regs(op.value, op.lane); },
+          [](const LoadMatrix& op) { return regs(op.address); },
+          [](const StoreMatrix& op) { return regs(op.address, op.values); },
+          [](const Mma& op) { return regs(op.a, op.b, op.c); },
+          [](const Wgmma& op) { return regs(op.a, op.b, op.c); },
+          [](const MbarrierInit& op) { return regs(op.barrier); },
+          [](const MbarrierArrive& op) { return regs(op.barrier, op.rank); },
+          [](const MbarrierExpect& op) { return regs(op.barrier); },
+          [](const MbarrierWait& op) { return regs(op.barrier, op.parity); },
+          [](const AsyncCopy& op) { return regs(op.destination, op.source, op.inside); },
+          [](const AsyncCopyArrive& op) { return regs(op.barrier); },
+          [](const TensorLoad& op) { return regs(op.coordinates, op.destination, op.barrier); },
+          [](const TensorStore& op) { return regs(op.coordinates, op.source); },
+          [](const Print& op) { return op.values; },
+          []<OneOf<Constant, Special, Parameter, Signal, WgmmaWait, BulkWait, Barrier, SetRegisters, Disturb, For, If>
+                 Op>(const Op&) { return Regs{}; },
+      },
+      instruction.what);
 }
 
 Regs results_of(const Instruction& instruction) {
   return std::visit(
-      [](const auto& op) {
-        if constexpr (requires { op.result; }) {
-          return Regs{op.result};
-        } else if constexpr (requires { op.results; }) {
-          return op.results;
-        } else if constexpr (requires { op.d; }) {
-          return op.d;
-        } else {
-          return Regs{};
-        }
+      Overloaded{
+          []<OneOf<Constant, Alu, Special, Parameter, Shuffle> Op>(const Op& op) { return Regs{op.result}; },
+          []<OneOf<Pin, Load, LoadMatrix, For, If> Op>(const Op& op) { return op.results; },
+          []<OneOf<Mma, Wgmma> Op>(const Op& op) { return op.d; },
+          []<OneOf<Store, AtomicAdd, StoreMatrix, Signal, WgmmaWait, BulkWait, Barrier, MbarrierInit, MbarrierArrive,
+                   MbarrierExpect, MbarrierWait, AsyncCopy, AsyncCopyArrive, TensorLoad, TensorStore, SetRegisters,
+                   Print, Disturb>
+                 Op>(const Op&) { return Regs{}; },
       },
       instruction.what);
 }

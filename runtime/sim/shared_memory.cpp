@@ -18,8 +18,13 @@ std::string_view remedy(Action earlier) {
     case Action::TensorLoad:
     case Action::TensorStore:
     case Action::Wgmma: return "which may still be in flight: no wait for it comes between them";
-    default: return "with no barrier between them";
+    case Action::Run:
+    case Action::Load:
+    case Action::Store:
+    case Action::AtomicAdd:
+    case Action::MbarrierInit: break;
   }
+  return "with no barrier between them";
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ void validate(const Launch& launch, const Target& target) {
           " threads in a block");
   require(planned.shared_bytes >= 0 && planned.shared_bytes <= target.shared_bytes, planned.shared_bytes,
           " bytes of shared memory; the target has ", target.shared_bytes);
-  require(planned.cluster >= 1 && planned.cluster <= (target.arch == Arch::sm_90a ? largest_cluster : 1) &&
+  require(planned.cluster >= 1 && planned.cluster <= (target.has(Feature::Clusters) ? largest_cluster : 1) &&
               launch.arguments.blocks % planned.cluster == 0,
           launch.arguments.blocks, " blocks in clusters of ", planned.cluster);
   validate_tensor_maps(launch);
@@ -57,7 +57,7 @@ Statistics simulate(const lowering::Lowered& lowered, const runtime::BoundPlan& 
                   .bound = bound,
                   .arguments = bound.launches[i],
                   .options = options,
-                  .arch = lowered.target.arch,
+                  .target = lowered.target,
                   .program = prepare(function),
                   .reporter = Reporter(function),
                   .global = global,

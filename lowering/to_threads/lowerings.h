@@ -1,0 +1,56 @@
+// The instructions for each `tile` op. These only translate: the passes have made every choice.
+#pragma once
+
+#include "lowering/to_threads/role.h"
+
+namespace tw::lowering {
+
+void lower_op(Role& role, Operation* op);
+void lower_block(Role& role, Block& block);
+
+// statements.cpp
+void lower(Role& role, scf::ForOp op);
+void lower(Role& role, scf::IfOp op);
+void lower(Role& role, tile::BlockOp op);
+void lower(Role& role, tile::GridIndexOp op);
+
+// pointwise.cpp
+void lower(Role& role, tile::ComputeOp op);
+void lower(Role& role, tile::MapOp op);
+void lower(Role& role, tile::ReduceOp op);
+void lower(Role& role, tile::PrintOp op);
+
+// memory.cpp
+void lower(Role& role, tile::LoadOp op);
+void lower(Role& role, tile::StoreOp op);
+void lower(Role& role, tile::ReadOp op);
+void lower(Role& role, tile::WriteOp op);
+
+// copies.cpp
+void lower(Role& role, tile::CopyOp op);
+
+// slabs.cpp
+void lower(Role& role, tile::SlabWriteOp op);
+void lower(Role& role, tile::SlabStoreOp op);
+
+// gemms.cpp
+void lower(Role& role, tile::GemmOp op);
+
+// rings.cpp
+void lower(Role& role, tile::RingInitOp op);
+void lower(Role& role, tile::RingWaitOp op);
+void lower(Role& role, tile::RingCommitOp op);
+void lower(Role& role, tile::RingReleaseOp op);
+
+// ordering.cpp
+void lower(Role& role, tile::CommitOp op);
+void lower(Role& role, tile::WaitOp op);
+void lower(Role& role, tile::GemmFenceOp op);
+void lower(Role& role, tile::FenceOp op);
+void lower(Role& role, tile::BarrierOp op);
+void lower(Role& role, tile::OverlapOp op);
+
+/// The mbarrier that says that the role's current slot is full.
+Address full_barrier(Role& role, tile::RingOp ring);
+
+}  // namespace tw::lowering
