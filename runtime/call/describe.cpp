@@ -27,8 +27,6 @@ std::string describe(const Kernel& kernel, const Problem& problem) {
   return text;
 }
 
-std::string describe_shape(std::span<const std::int64_t> shape) { return "[" + join(shape, ", ") + "]"; }
-
 std::string describe_axes(const TensorInfo& tensor) {
   std::vector<std::string> axes;
   axes.reserve(tensor.axes.size());

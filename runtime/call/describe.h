@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "runtime/support/describe_shape.h"
 #include "tilewright/kernel.h"
 
 namespace tw::runtime {
@@ -11,8 +12,6 @@ namespace tw::runtime {
 std::string describe(const Settings& settings);
 /// "dtype=bf16 T=77 D=128 +gate", in the kernel's order.
 std::string describe(const Kernel& kernel, const Problem& problem);
-/// "[77, 128]"
-std::string describe_shape(std::span<const std::int64_t> shape);
 /// "[T, D]"
 std::string describe_axes(const TensorInfo& tensor);
 

@@ -5,10 +5,10 @@
 #include <sstream>
 #include <utility>
 
+#include "runtime/call/expand.h"
 #include "runtime/cli/tuning_commands.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/files.h"
-#include "runtime/tools/tune/expand.h"
 
 namespace tw::cli {
 namespace {
@@ -83,7 +83,7 @@ Selected read_line(const Kernels& kernels, std::string_view line, const std::fil
     }
   }
   if (one.kernel == nullptr) return one;
-  for (const Request& request : tuning::expand(*one.kernel, one.request).requests) resolve(*one.kernel, request);
+  for (const Request& request : runtime::expand(*one.kernel, one.request).requests) resolve(*one.kernel, request);
   return one;
 }
 

@@ -37,4 +37,6 @@ Compiled compile(const ir::Program& program, const Target& target, Timing timing
 
 std::int64_t compile_count() { return compiled_programs; }
 
+std::string digest_of(const Compiled& compiled) { return digest(compiled.ptx + plan_to_text(compiled.plan)); }
+
 }  // namespace tw::runtime

@@ -23,4 +23,7 @@ Compiled compile(const ir::Program& program, const Target& target, Timing timing
 /// How many programs this process has compiled to PTX, not counting those found in the cache.
 std::int64_t compile_count();
 
+/// Equal for code that has the same PTX and the same plan.
+std::string digest_of(const Compiled& compiled);
+
 }  // namespace tw::runtime

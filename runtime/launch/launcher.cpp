@@ -10,8 +10,8 @@
 #include "runtime/launch/precompiled.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/parallel.h"
+#include "runtime/tuned/buckets.h"
 #include "runtime/tuned/configure.h"
-#include "runtime/tuned/tuned.h"
 
 namespace tw {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "runtime/devices/device.h"
-#include "runtime/tuned/tuned.h"
+#include "runtime/tuned/buckets.h"
 #include "tilewright/launcher.h"
 
 namespace tw::runtime {

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "runtime/call/describe.h"
+#include "runtime/support/describe_shape.h"
 #include "runtime/support/errors.h"
 
 namespace tw::runtime::safetensors {

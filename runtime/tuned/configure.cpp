@@ -5,7 +5,7 @@
 
 #include "runtime/call/binder.h"
 #include "runtime/devices/device.h"
-#include "runtime/tuned/tuned.h"
+#include "runtime/tuned/buckets.h"
 
 namespace tw::runtime {
 

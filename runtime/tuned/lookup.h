@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/tuned/tuned.h"
+#include "runtime/tuned/buckets.h"
 #include "tilewright/tuning_store.h"
 
 namespace tw::tuning {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <numeric>
 
-#include "runtime/tools/tune/expand.h"
+#include "runtime/tools/tune/pinned_space.h"
 #include "runtime/tools/tune/search.h"
 #include "tests/tune/fixture.h"
 #include "tilewright/space.h"
@@ -72,7 +72,7 @@ TEST_CASE_FIXTURE(Tuner, "a space past the limit is refused before it is listed"
 }
 
 TEST_CASE_FIXTURE(Tuner, "values that the space lacks multiply it, up to the limit") {
-  const auto pinned = [&](const tw::tuning::Pins& pins) {
+  const auto pinned = [&](const tw::runtime::Pins& pins) {
     return tw::tuning::pinned_space(kernel, tw::resolve(kernel).problem.variant, {}, pins);
   };
   kernel.space = [](const auto&...) { return space_of(1000).candidates(); };

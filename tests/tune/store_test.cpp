@@ -6,9 +6,9 @@
 #include "kernels/shipped.h"
 #include "lowering/compile.h"
 #include "runtime/jit/compile.h"
+#include "runtime/tuned/buckets.h"
 #include "runtime/tuned/configure.h"
 #include "runtime/tuned/records.h"
-#include "runtime/tuned/tuned.h"
 #include "tests/tune/fixture.h"
 #include "tilewright/launcher.h"
 

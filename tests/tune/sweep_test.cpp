@@ -3,8 +3,8 @@
 
 #include <future>
 
+#include "runtime/call/expand.h"
 #include "runtime/tools/check/sample.h"
-#include "runtime/tools/tune/expand.h"
 #include "runtime/tuned/configure.h"
 #include "tests/tune/fixture.h"
 #include "tilewright/safetensors.h"
@@ -71,9 +71,9 @@ TEST_CASE_FIXTURE(Tuner, "of two candidates that disagree at full size, neither 
 
 TEST_CASE_FIXTURE(Tuner, "a value may follow one that follows another") {
   const tw::Kernel& gemm = support::shipped("gemm");
-  const auto requests = tw::tuning::expand(gemm, support::request_of("M=64,128 N=M K=N")).requests;
+  const auto requests = tw::runtime::expand(gemm, support::request_of("M=64,128 N=M K=N")).requests;
   CHECK(tw::resolve(gemm, requests.at(1)).problem["K"] == 128);
-  support::expect_bad_input("in a circle", [&] { tw::tuning::expand(gemm, support::request_of("N=K K=N")); });
+  support::expect_bad_input("in a circle", [&] { tw::runtime::expand(gemm, support::request_of("N=K K=N")); });
 }
 
 TEST_CASE_FIXTURE(Tuner, "a sweep with nothing right says so") {

@@ -5,13 +5,12 @@
 
 #include "runtime/call/binder.h"
 #include "runtime/call/describe.h"
+#include "runtime/call/expand.h"
 #include "runtime/devices/device.h"
 #include "runtime/devices/gpu/cubin.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/parallel.h"
 #include "runtime/tools/export/c_text.h"
-#include "runtime/tools/tune/builds.h"
-#include "runtime/tools/tune/expand.h"
 #include "runtime/tuned/configure.h"
 #include "runtime/tuned/lookup.h"
 
@@ -41,7 +40,7 @@ std::size_t bundle_for(std::vector<Bundle>& bundles, const Kernel& kernel, const
   return found - bundles.begin();
 }
 
-Settings stated_settings(const tuning::Pins& pins) {
+Settings stated_settings(const runtime::Pins& pins) {
   Settings settings;
   for (const auto& [name, values] : pins) {
     if (values.size() != 1) bad_input("an export takes one value for the parameter ", name);
@@ -73,7 +72,7 @@ void place_orders(const ExportJob& job, const ExportOptions& options, std::vecto
   const Kernel& kernel = *job.kernel;
   const std::size_t index = bundle_for(bundles, kernel, options.prefix);
   std::vector<BundledVariant>& variants = bundles[index].variants;
-  const auto [requests, pins] = tuning::expand(kernel, job.request);
+  const auto [requests, pins] = runtime::expand(kernel, job.request);
   const auto stored = stored_records(kernel, options);
   for (const Request& request : requests) {
     const Problem problem = resolve(kernel, request).problem;
@@ -102,7 +101,7 @@ void compile(const Bundle& bundle, bool cubins, Order& order) {
                          [&](const ir::Program& traced) { program.compiled = runtime::compile(traced, target); });
   if (cubins) program.cubin = runtime::assemble(program.compiled.ptx, program.arch).cubin;
   program.stem =
-      concat(bundle.identifier, ".", name_of(program.arch), ".", tuning::digest_of(program.compiled).substr(0, 12));
+      concat(bundle.identifier, ".", name_of(program.arch), ".", runtime::digest_of(program.compiled).substr(0, 12));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/jit/compile.h"
-#include "runtime/tuned/tuned.h"
+#include "runtime/tuned/buckets.h"
 #include "tilewright/export.h"
 
 namespace tw::exporting {

@@ -4,16 +4,10 @@
 
 #include "runtime/devices/gpu/cubin.h"
 #include "runtime/devices/gpu/ptxas_log.h"
-#include "runtime/jit/plan_json.h"
-#include "runtime/support/digest.h"
 #include "runtime/tuned/records.h"
 #include "tilewright/error.h"
 
 namespace tw::tuning {
-
-std::string digest_of(const runtime::Compiled& compiled) {
-  return runtime::digest(compiled.ptx + runtime::plan_to_text(compiled.plan));
-}
 
 const MachineCode& Code::machine_code() const {
   std::call_once(assembled_, [&] {
@@ -45,7 +39,7 @@ Build Builds::build(const Settings& settings) {
     const auto program = kernel_.trace(variant_, settings, target_);
     result.content = content_of(*program);
     runtime::Compiled compiled = runtime::compile(*program, target_);
-    const std::string identity = digest_of(compiled);
+    const std::string identity = runtime::digest_of(compiled);
     const std::scoped_lock lock(mutex_);
     result.code = &codes_.try_emplace(identity, std::move(compiled), target_.arch).first->second;
   } catch (const std::exception& exception) {

@@ -11,9 +11,6 @@
 
 namespace tw::tuning {
 
-/// Equal for code that has the same PTX and the same plan.
-std::string digest_of(const runtime::Compiled& compiled);
-
 struct MachineCode {
   std::string cubin;  ///< Empty where it could not be assembled; the driver is then given the PTX.
   int registers = 0;

@@ -14,7 +14,7 @@
 #include "runtime/support/errors.h"
 #include "runtime/support/parallel.h"
 #include "runtime/tools/tune/dense.h"
-#include "runtime/tools/tune/expand.h"
+#include "runtime/tools/tune/pinned_space.h"
 #include "runtime/tuned/configure.h"
 #include "runtime/tuned/records.h"
 
@@ -51,7 +51,7 @@ TuningCase conditions_of(const Case& planned, const runtime::DeviceInfo& device)
   return conditions;
 }
 
-void divide_space(Case& planned, const Pins& pins, const TuneOptions& options) {
+void divide_space(Case& planned, const runtime::Pins& pins, const TuneOptions& options) {
   planned.sharded = options.shards > 1;
   int valid = 0;
   for (Candidate& candidate : pinned_space(*planned.kernel, planned.problem.variant, planned.target, pins)) {
@@ -74,7 +74,7 @@ std::vector<Case> plan_cases(const std::vector<TuneJob>& jobs, const TuneOptions
   for (const TuneJob& job : jobs) {
     if (job.kernel == nullptr) runtime::bad_input("a tuning job names no kernel");
     const Kernel& kernel = *job.kernel;
-    const auto [requests, pins] = expand(kernel, job.request);
+    const auto [requests, pins] = runtime::expand(kernel, job.request);
     for (const Request& request : requests) {
       Case& planned = cases.emplace_back(resolve_case(job, request, device.target));
       auto& builds = shared[{job.kernel, planned.problem.variant}];

@@ -7,7 +7,7 @@
 
 #include "tilewright/request.h"
 
-namespace tw::tuning {
+namespace tw::runtime {
 
 /// The values to which parameters are held.
 using Pins = std::map<std::string, std::vector<int>>;
@@ -21,9 +21,4 @@ struct Expansion {
 /// that value. Throws `Error`.
 Expansion expand(const Kernel& kernel, const Request& request);
 
-/// The space, held to `pins`. A pinned value that the space never takes is tried with every choice of the other
-/// parameters, and left for the compiler and the checks to judge.
-std::vector<Candidate> pinned_space(const Kernel& kernel, const Variant& variant, const Target& target,
-                                    const Pins& pins);
-
-}  // namespace tw::tuning
+}  // namespace tw::runtime
