@@ -7,6 +7,7 @@
 #include <array>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace tw {
 
@@ -28,6 +29,13 @@ template <class Enum> constexpr std::optional<Enum> find_in(const auto& table, s
     if (table[i].name == name) return static_cast<Enum>(i);
   }
   return std::nullopt;
+}
+
+/// The rows' names, in order.
+std::vector<std::string_view> names_in(const auto& table) {
+  std::vector<std::string_view> names;
+  for (const auto& row : table) names.push_back(row.name);
+  return names;
 }
 
 }  // namespace tw

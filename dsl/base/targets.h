@@ -10,8 +10,9 @@
 namespace tw {
 
 struct TargetInfo {
-  std::string_view name;  ///< As LLVM and ptxas know it.
-  int shared_bytes = 0;   ///< What a block may use on every GPU that runs this code.
+  std::string_view name;                ///< As LLVM and ptxas know it.
+  int shared_bytes = 0;                 ///< What a block may use on every GPU that runs this code.
+  int multiprocessor_shared_bytes = 0;  ///< What all the blocks on one share, at the least capability.
   /// The compute capabilities that run it, with 90 for 9.0. A GPU takes the last target that it can run.
   int least_capability = 0;
   int most_capability = std::numeric_limits<int>::max();
@@ -31,10 +32,10 @@ constexpr TargetInfo target_row(Arch arch) {
     return bits;
   };
   switch (arch) {
-    case Arch::sm_80: return {"sm_80", 99 * 1024, 80};
+    case Arch::sm_80: return {"sm_80", 99 * 1024, 164 * 1024, 80};
     case Arch::sm_90a:
-      return {"sm_90a", 227 * 1024, 90, 90,
-              with({Tma, Clusters, StoreMatrix, Wgmma, RegisterHandover, OverlappedLaunches})};
+      return {"sm_90a", 227 * 1024, 228 * 1024,
+              90,       90,         with({Tma, Clusters, StoreMatrix, Wgmma, RegisterHandover, OverlappedLaunches})};
   }
   return {};
 }
@@ -42,5 +43,12 @@ constexpr TargetInfo target_row(Arch arch) {
 inline constexpr auto target_table = table_of<Arch, target_row>();
 
 constexpr const TargetInfo& info_of(Arch arch) { return target_table.at(static_cast<int>(arch)); }
+
+/// The target that a GPU takes. One that is too old for all is given the first, which it cannot run.
+constexpr Arch arch_for(int capability) {
+  std::size_t last = target_table.size() - 1;
+  while (last > 0 && !target_table[last].runs_on(capability)) --last;
+  return static_cast<Arch>(last);
+}
 
 }  // namespace tw

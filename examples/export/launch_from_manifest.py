@@ -20,6 +20,8 @@ from typing import Any
 
 SIZES = {"f16": 2, "bf16": 2, "f32": 4, "i32": 4}
 MAP_TYPES = {"i32": 3, "f16": 6, "f32": 7, "bf16": 9}
+# The compute capabilities that run each architecture's code. A GPU takes the last that it can run.
+CAPABILITIES = {"sm_80": range(80, sys.maxsize), "sm_90a": range(90, 91)}
 OPERATIONS: dict[str, Callable[..., int]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -65,12 +67,17 @@ def attribute(which: int) -> int:
 def evaluate(terms: list[Any], given: dict[str, float]) -> list[int]:
     values: list[int] = []
     for term in terms:
-        if term["kind"] == "compute":
-            values.append(int(OPERATIONS[term["op"]](*(values[i] for i in term["operands"]))))
-        elif term["kind"] == "multiprocessors":
-            values.append(attribute(16))
-        else:
-            values.append(term["value"] if term["kind"] == "constant" else int(given[term["name"]]))
+        match term:
+            case {"kind": "compute", "op": op, "operands": operands}:
+                values.append(int(OPERATIONS[op](*(values[i] for i in operands))))
+            case {"kind": "multiprocessors"}:
+                values.append(attribute(16))
+            case {"kind": "constant", "value": value}:
+                values.append(value)
+            case {"kind": "extent" | "scalar", "name": name}:
+                values.append(int(given[name]))
+            case _:
+                raise ValueError(f"unknown term {term}")
     return values
 
 
@@ -92,8 +99,8 @@ def nearest_program(kernel: Any, extents: dict[str, int]) -> Any:
         return sum(abs(max(a - 1, 0).bit_length() - max(b - 1, 0).bit_length()) for a, b in pairs)
 
     programs = kernel["programs"]
-    hopper = (attribute(75), attribute(76)) == (9, 0) and any(program["arch"] == "sm_90a" for program in programs)
-    arch = "sm_90a" if hopper else "sm_80"
+    capability, exported = 10 * attribute(75) + attribute(76), {program["arch"] for program in programs}
+    arch = [name for name, runs in CAPABILITIES.items() if name in exported and capability in runs][-1]
     buckets = [bucket for bucket in kernel["variants"][0]["buckets"] if programs[bucket["program"]]["arch"] == arch]
     return programs[min(buckets, key=distance)["program"]]
 
@@ -124,8 +131,9 @@ def launch(directory: Path, kernel: Any, extents: dict[str, int], pointers: dict
                 return c_uint32(values[index])
             case {"kind": "scalar", "name": name}:
                 return c_float(scalars[name])
-        spec = maps[parameter["index"]]
-        return tensor_map(spec, tensors[spec["tensor"]])
+            case {"kind": "tensor_map", "index": index}:
+                return tensor_map(maps[index], tensors[maps[index]["tensor"]])
+        raise ValueError(f"unknown parameter {parameter}")
 
     module = new_handle("cuModuleLoadData", (directory / program["ptx"]).read_bytes())
     for step in plan["launches"]:

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <iostream>
 
+#include "dsl/base/targets.h"
 #include "runtime/cli/commands.h"
 #include "runtime/cli/tuning_commands.h"
 #include "runtime/support/errors.h"
@@ -95,7 +96,7 @@ void add_request(CLI::App& app, Request& request) {
 
 Arch arch_named(const std::string& name) {
   const auto arch = parse_arch(name);
-  if (!arch) bad_input("--arch takes sm_90a or sm_80, but got '", name, "'");
+  if (!arch) bad_input("--arch takes ", join(names_in(target_table), " or "), ", but got '", name, "'");
   return *arch;
 }
 
@@ -109,8 +110,9 @@ void add_common(CLI::App& app, Common& common) {
   const auto choose_arch = [&device](const std::string& name) { device.arch = arch_named(name); };
   app.add_option_function<std::string>("--device", choose_kind, "Default: the GPU where there is one")
       ->type_name("sim|gpu");
-  app.add_option_function<std::string>("--arch", choose_arch, "Default: the GPU's, else sm_90a")
-      ->type_name("sm_90a|sm_80");
+  app.add_option_function<std::string>("--arch", choose_arch,
+                                       concat("Default: the GPU's, else ", name_of(Target().arch)))
+      ->type_name(join(names_in(target_table), "|"));
   add_number(app, "--gpu", device.ordinal, 0, "Which GPU, as CUDA numbers them");
 }
 
@@ -190,9 +192,10 @@ void add_export(Program& program) {
   ExportOptions& options = command.options;
   add_selection(app, command.selection, options.store);
   app.add_option("-o,--output", command.output, "The directory to write")->required()->type_name("DIR");
-  add_repeated(app, "--arch", "May be repeated; default: the GPU's, else sm_90a", [&options](const std::string& name) {
+  const std::string arch_help = concat("May be repeated; default: the GPU's, else ", name_of(Target().arch));
+  add_repeated(app, "--arch", arch_help, [&options](const std::string& name) {
     options.archs.push_back(arch_named(name));
-  })->type_name("sm_90a|sm_80");
+  })->type_name(join(names_in(target_table), "|"));
   app.add_flag("--cubin", options.cubins, "Add machine code, so that loading compiles nothing");
   app.add_option("--prefix", options.prefix, "Put this before each kernel's name in files and symbols");
   app.add_option("--gpu-model", options.gpu_model, "Whose tuning results to take; default: those measured last");

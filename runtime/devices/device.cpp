@@ -1,11 +1,12 @@
 #include "runtime/devices/device.h"
 
+#include "dsl/base/targets.h"
 #include "runtime/support/errors.h"
 
 namespace tw::runtime {
 namespace {
 
-constexpr int oldest_capability = 80;
+bool can_run(const driver::Gpu& gpu, Arch arch) { return info_of(arch).runs_on(gpu.capability); }
 
 /// Empty for the simulator.
 std::optional<driver::Gpu> chosen_gpu(const DeviceOptions& options) {
@@ -13,16 +14,12 @@ std::optional<driver::Gpu> chosen_gpu(const DeviceOptions& options) {
   if (options.kind == DeviceKind::Gpu || options.ordinal != 0) return driver::Gpu::inspect(options.ordinal);
   if (gpu_count() == 0) return std::nullopt;
   const driver::Gpu gpu = driver::Gpu::inspect(0);
-  return gpu.capability >= oldest_capability ? std::optional(gpu) : std::nullopt;
-}
-
-bool can_run(const driver::Gpu& gpu, Arch arch) {
-  return arch == Arch::sm_90a ? gpu.capability == 90 : gpu.capability >= oldest_capability;
+  return can_run(gpu, gpu.target().arch) ? std::optional(gpu) : std::nullopt;
 }
 
 Target target_for(const std::optional<driver::Gpu>& gpu, const std::optional<Arch>& arch) {
   if (gpu && arch.value_or(gpu->target().arch) == gpu->target().arch) return gpu->target();
-  return Target::of(arch.value_or(Arch::sm_90a));
+  return Target::of(arch.value_or(Target().arch));
 }
 
 }  // namespace

@@ -43,9 +43,9 @@ std::set<ir::MemoryId> read_by_conditions(const ir::Program& program) {
   for (const ir::Op& op : program.body) {
     const auto* condition = std::get_if<ir::RequireEach>(&op.what);
     if (condition == nullptr) continue;
-    for (const ir::Op& step : condition->body) {
+    ir::walk(condition->body, [&](const ir::Op& step) {
       if (const auto* read = std::get_if<ir::Read>(&step.what)) tensors.insert(read->memory);
-    }
+    });
   }
   return tensors;
 }
@@ -161,13 +161,15 @@ class Interpreter {
   void execute(const ir::Constant& op) { define(op.result, op.value); }
 
   void execute(const ir::Argument& op) {
-    if (op.kind == ir::Argument::Kind::Multiprocessors) return define(op.result, multiprocessors_);
-    if (op.kind == ir::Argument::Kind::Extent) return define(op.result, static_cast<double>(problem_[op.name]));
-    const auto given = problem_.scalars.find(op.name);
-    if (given == problem_.scalars.end()) {
-      throw Error(Error::Kind::BadInput, concat("the scalar `", op.name, "` has no value"));
+    switch (op.kind) {
+      case ir::Argument::Kind::Multiprocessors: return define(op.result, multiprocessors_);
+      case ir::Argument::Kind::Extent: return define(op.result, static_cast<double>(problem_[op.name]));
+      case ir::Argument::Kind::Scalar:
+        if (!problem_.scalars.contains(op.name)) {
+          throw Error(Error::Kind::BadInput, concat("the scalar `", op.name, "` has no value"));
+        }
+        return define(op.result, problem_.scalars.at(op.name));
     }
-    define(op.result, given->second);
   }
 
   void execute(const ir::Compute& op) {

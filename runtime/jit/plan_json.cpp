@@ -1,9 +1,9 @@
 #include "runtime/jit/plan_json.h"
 
-#include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 
+#include "dsl/ir/scalar_ops.h"
+#include "runtime/jit/plan_names.h"
 #include "runtime/support/errors.h"
 
 namespace tw::runtime {
@@ -14,32 +14,25 @@ using detail::ScalarOp;
 using plan::Parameter;
 using plan::Term;
 
-// Each in the order of its enumeration.
-constexpr std::array term_kinds = {"constant", "extent", "scalar", "multiprocessors", "compute"};
-constexpr std::array parameter_kinds = {"pointer", "stride", "term", "scalar", "tensor_map"};
-constexpr std::array accesses = {"in", "out", "in_out"};
-constexpr std::array operations = {"add",  "sub",        "mul",    "div",        "rem",         "min",   "max",
-                                   "and",  "or",         "xor",    "shift_left", "shift_right", "equal", "not_equal",
-                                   "less", "less_equal", "select", "cast",       "neg",         "abs",   "bit_width"};
-static_assert(operations.size() == static_cast<std::size_t>(ScalarOp::BitWidth) + 1);
-
 [[noreturn]] void damaged(const auto&... parts) { bad_input("the launch plan is damaged: ", parts...); }
 
-const char* name_in(const auto& names, auto value) { return names.at(static_cast<std::size_t>(value)); }
-
-template <class Enum> Enum named(const auto& names, const std::string& name) {
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) damaged("'", name, "' has no meaning");
-  return static_cast<Enum>(found - names.begin());
+template <class Enum> Enum named(const auto& table, const std::string& name) {
+  const std::optional<Enum> found = find_in<Enum>(table, name);
+  if (!found) damaged("'", name, "' has no meaning");
+  return *found;
 }
 
 Json to_json(const Term& term) {
   Json json = {{"kind", name_in(term_kinds, term.kind)}};
-  if (term.kind == Term::Kind::Constant) json["value"] = term.value;
-  if (term.kind == Term::Kind::Extent || term.kind == Term::Kind::Scalar) json["name"] = term.name;
-  if (term.kind == Term::Kind::Compute) {
-    json["op"] = name_in(operations, term.op);
-    json["operands"] = term.operands;
+  switch (term.kind) {
+    case Term::Kind::Constant: json["value"] = term.value; break;
+    case Term::Kind::Extent:
+    case Term::Kind::Scalar: json["name"] = term.name; break;
+    case Term::Kind::Multiprocessors: break;
+    case Term::Kind::Compute:
+      json["op"] = ir::info_of(term.op).name;
+      json["operands"] = term.operands;
+      break;
   }
   return json;
 }
@@ -61,12 +54,16 @@ Json to_json(const plan::TensorMap& map) {
 
 Json to_json(const Parameter& parameter) {
   Json json = {{"kind", name_in(parameter_kinds, parameter.kind)}};
-  if (parameter.kind == Parameter::Kind::Scalar) {
-    json["name"] = parameter.name;
-  } else {
-    json["index"] = parameter.index;
+  switch (parameter.kind) {
+    case Parameter::Kind::Scalar: json["name"] = parameter.name; break;
+    case Parameter::Kind::Pointer:
+    case Parameter::Kind::Term:
+    case Parameter::Kind::TensorMap: json["index"] = parameter.index; break;
+    case Parameter::Kind::Stride:
+      json["index"] = parameter.index;
+      json["axis"] = parameter.axis;
+      break;
   }
-  if (parameter.kind == Parameter::Kind::Stride) json["axis"] = parameter.axis;
   return json;
 }
 
@@ -101,11 +98,6 @@ int integer_in(const Json& json, const char* key, int low, int high) {
   return static_cast<int>(value);
 }
 
-std::size_t operand_count(ScalarOp op) {
-  if (op == ScalarOp::Select) return 3;
-  return op < ScalarOp::Select ? 2 : 1;
-}
-
 /// Reads the parts in order, so that each can refer only to earlier ones.
 class Reader {
  public:
@@ -125,15 +117,22 @@ class Reader {
 
   [[nodiscard]] Term term(const Json& json) const {
     Term term{.kind = named<Term::Kind>(term_kinds, json.at("kind"))};
-    if (term.kind == Term::Kind::Constant) term.value = json.at("value");
-    if (term.kind == Term::Kind::Extent || term.kind == Term::Kind::Scalar) term.name = json.at("name");
-    if (term.kind != Term::Kind::Compute) return term;
-    term.op = named<ScalarOp>(operations, json.at("op"));
-    for (const Json& operand : json.at("operands")) term.operands.push_back(term_id(operand));
-    if (term.op == ScalarOp::Cast || term.operands.size() != operand_count(term.op)) {
-      damaged("term ", plan_.terms.size(), " cannot be computed");
+    switch (term.kind) {
+      case Term::Kind::Constant: term.value = json.at("value"); break;
+      case Term::Kind::Extent:
+      case Term::Kind::Scalar: term.name = json.at("name"); break;
+      case Term::Kind::Multiprocessors: break;
+      case Term::Kind::Compute: read_computation(json, term); break;
     }
     return term;
+  }
+
+  void read_computation(const Json& json, Term& term) const {
+    term.op = named<ScalarOp>(ir::scalar_op_table(), json.at("op"));
+    const ir::ScalarOpInfo& info = ir::info_of(term.op);
+    if (info.on_integers == nullptr) damaged("'", info.name, "' has no meaning on integers");
+    for (const Json& operand : json.at("operands")) term.operands.push_back(term_id(operand));
+    if (std::ssize(term.operands) != info.arity) damaged("term ", plan_.terms.size(), " cannot be computed");
   }
 
   [[nodiscard]] plan::Tensor tensor(const Json& json) const {
@@ -159,15 +158,20 @@ class Reader {
   }
 
   [[nodiscard]] Parameter parameter(const Json& json, const plan::Launch& launch) const {
-    using enum Parameter::Kind;
-    const auto kind = named<Parameter::Kind>(parameter_kinds, json.at("kind"));
-    if (kind == Scalar) return {.kind = kind, .name = json.at("name")};
-    const Json& index = json.at("index");
-    if (kind == Term) return {kind, term_id(index)};
-    if (kind == TensorMap) return {kind, index_into(launch.tensor_maps.size(), index, "tensor map")};
-    const int tensor = tensor_id(index);
-    return {kind, tensor,
-            kind == Stride ? index_into(plan_.tensors[tensor].extents.size(), json.at("axis"), "axis") : 0};
+    Parameter parameter{.kind = named<Parameter::Kind>(parameter_kinds, json.at("kind"))};
+    switch (parameter.kind) {
+      case Parameter::Kind::Scalar: parameter.name = json.at("name"); break;
+      case Parameter::Kind::Term: parameter.index = term_id(json.at("index")); break;
+      case Parameter::Kind::Pointer: parameter.index = tensor_id(json.at("index")); break;
+      case Parameter::Kind::TensorMap:
+        parameter.index = index_into(launch.tensor_maps.size(), json.at("index"), "tensor map");
+        break;
+      case Parameter::Kind::Stride:
+        parameter.index = tensor_id(json.at("index"));
+        parameter.axis = index_into(plan_.tensors[parameter.index].extents.size(), json.at("axis"), "axis");
+        break;
+    }
+    return parameter;
   }
 
   [[nodiscard]] plan::Launch launch(const Json& json) const {

@@ -1,11 +1,11 @@
 #include "runtime/safetensors/header.h"
 
 #include <algorithm>
-#include <array>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "dsl/base/elements.h"
 #include "runtime/support/describe_shape.h"
 #include "runtime/support/errors.h"
 
@@ -17,27 +17,13 @@ using Json = nlohmann::json;
 constexpr std::string_view metadata = "__metadata__";
 constexpr std::size_t largest_rank = 64;
 
-struct ElementType {
-  std::string_view name;
-  int bytes = 0;
-  std::optional<DType> ours;
-};
-
-constexpr std::array<ElementType, 15> element_types = {{{"BOOL", 1, DType::Bool},
-                                                        {"I32", 4, DType::I32},
-                                                        {"I64", 8, DType::I64},
-                                                        {"F16", 2, DType::F16},
-                                                        {"BF16", 2, DType::BF16},
-                                                        {"F32", 4, DType::F32},
-                                                        {"U8", 1},
-                                                        {"I8", 1},
-                                                        {"F8_E4M3", 1},
-                                                        {"F8_E5M2", 1},
-                                                        {"U16", 2},
-                                                        {"I16", 2},
-                                                        {"U32", 4},
-                                                        {"U64", 8},
-                                                        {"F64", 8}}};
+/// The size of an element, for our own types and for the format's others.
+std::optional<int> bytes_of(std::string_view type) {
+  static const std::map<std::string_view, int> others = {
+      {"U8", 1}, {"I8", 1}, {"F8_E4M3", 1}, {"F8_E5M2", 1}, {"U16", 2}, {"I16", 2}, {"U32", 4}, {"U64", 8}, {"F64", 8}};
+  if (const auto ours = dtype_named(type)) return size_of(*ours);
+  return others.contains(type) ? std::optional(others.at(type)) : std::nullopt;
+}
 
 /// Builds no document, so what does not belong in a header is refused as soon as it is met.
 class Parser final : public Json::json_sax_t {
@@ -124,9 +110,9 @@ class Parser final : public Json::json_sax_t {
 /// A type that the format has gained since may have any size; such a tensor is never loaded.
 void check_size(const std::string& name, const Entry& entry) {
   if (entry.end < entry.begin) bad_input("tensor ", name, " ends before it begins");
-  const auto* type = std::ranges::find(element_types, entry.dtype, &ElementType::name);
-  if (type == element_types.end()) return;
-  std::int64_t bytes = type->bytes;
+  const std::optional<int> element_bytes = bytes_of(entry.dtype);
+  if (!element_bytes) return;
+  std::int64_t bytes = *element_bytes;
   for (const std::int64_t length : entry.shape) {
     if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(length, 1), &bytes)) {
       bad_input("tensor ", name, " has the impossible shape ", describe_shape(entry.shape));
@@ -183,12 +169,8 @@ std::string format_header(const Header& header) {
 }
 
 std::optional<DType> dtype_named(std::string_view name) {
-  const auto* type = std::ranges::find(element_types, name, &ElementType::name);
-  return type == element_types.end() ? std::nullopt : type->ours;
-}
-
-std::string_view name_in_file(DType type) {
-  return std::ranges::find(element_types, std::optional(type), &ElementType::ours)->name;
+  const auto* row = std::ranges::find(element_table, name, &ElementInfo::in_safetensors);
+  return row == element_table.end() ? std::nullopt : parse_dtype(row->name);
 }
 
 }  // namespace tw::runtime::safetensors

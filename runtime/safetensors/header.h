@@ -27,6 +27,5 @@ Header parse_header(std::string_view json, std::int64_t data_bytes);
 std::string format_header(const Header& header);
 
 std::optional<DType> dtype_named(std::string_view name);
-std::string_view name_in_file(DType type);
 
 }  // namespace tw::runtime::safetensors

@@ -5,6 +5,7 @@
 #include <istream>
 #include <ostream>
 
+#include "dsl/base/elements.h"
 #include "runtime/safetensors/header.h"
 #include "runtime/support/errors.h"
 
@@ -18,6 +19,12 @@ constexpr std::int64_t length_bytes = 8;
 
 void read_at(std::istream& in, std::int64_t offset, void* to, std::int64_t bytes) {
   if (bytes > 0 && !in.seekg(offset).read(static_cast<char*>(to), bytes)) failure("reading stopped short");
+}
+
+std::string readable_types() {
+  std::vector<std::string_view> names;
+  for (const ElementInfo& element : element_table) names.push_back(element.in_safetensors);
+  return join(names, ", ");
 }
 
 }  // namespace
@@ -41,8 +48,7 @@ Tensors read(std::istream& in, const std::set<std::string>* names, std::vector<s
       continue;
     }
     const auto type = dtype_named(entry.dtype);
-    if (!type)
-      bad_input("tensor ", name, " is ", entry.dtype, ", but only BF16, F16, F32, I32, I64 and BOOL can be read");
+    if (!type) bad_input("tensor ", name, " is ", entry.dtype, ", but only ", readable_types(), " can be read");
     HostTensor& tensor = tensors[name] = HostTensor(*type, entry.shape);
     read_at(in, data_start + entry.begin, tensor.bytes().data(), entry.end - entry.begin);
   }
@@ -59,7 +65,7 @@ void write(std::ostream& out, const Tensors& tensors) {
   std::int64_t offset = 0;
   for (const auto* item : in_order) {
     const auto& [name, tensor] = *item;
-    header[name] = {std::string(name_in_file(tensor.dtype())), tensor.shape(), offset,
+    header[name] = {std::string(info_of(tensor.dtype()).in_safetensors), tensor.shape(), offset,
                     offset + std::ssize(tensor.bytes())};
     offset += std::ssize(tensor.bytes());
   }

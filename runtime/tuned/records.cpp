@@ -1,7 +1,6 @@
 #include "runtime/tuned/records.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <chrono>
 #include <ctime>
@@ -11,6 +10,7 @@
 #include "dsl/base/text.h"
 #include "dsl/ir/op_list.h"
 #include "runtime/support/digest.h"
+#include "runtime/support/errors.h"
 
 namespace tw {
 
@@ -22,8 +22,17 @@ bool TuningCase::operator<(const TuningCase& other) const {
 }
 
 std::string_view name_of(Outcome outcome) {
-  constexpr std::array names{"finalist", "timed", "wrong", "failed", "refused", "duplicate", "estimated", "skipped"};
-  return names.at(static_cast<std::size_t>(outcome));
+  switch (outcome) {
+    case Outcome::Finalist: return "finalist";
+    case Outcome::Timed: return "timed";
+    case Outcome::Wrong: return "wrong";
+    case Outcome::Failed: return "failed";
+    case Outcome::Refused: return "refused";
+    case Outcome::Duplicate: return "duplicate";
+    case Outcome::Estimated: return "estimated";
+    case Outcome::Skipped: return "skipped";
+  }
+  runtime::bad_input("there is no outcome ", static_cast<int>(outcome));
 }
 
 namespace tuning {

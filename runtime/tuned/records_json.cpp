@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
+#include "dsl/base/elements.h"
+#include "dsl/base/targets.h"
 #include "dsl/base/text.h"
 #include "runtime/support/errors.h"
 #include "runtime/tuned/records.h"
@@ -101,7 +103,8 @@ Json parse(std::string_view text) {
 }
 
 TuningCase read_case(const Field& field) {
-  constexpr const char* types = "bf16, f16 or f32";
+  static const std::string types = "one of " + join(names_in(element_table), ", ");
+  static const std::string targets = join(names_in(target_table), " or ");
   TuningCase conditions;
   conditions.kernel = field["kernel"].text();
   conditions.variant.dtype = field["dtype"].word(parse_dtype, types);
@@ -111,7 +114,7 @@ TuningCase read_case(const Field& field) {
   conditions.extents = field["extents"].integers<tuning::Extents>();
   conditions.inputs = field["inputs"].text();
   conditions.gpu = field["gpu"].text();
-  conditions.arch = field["arch"].word(parse_arch, "sm_80 or sm_90a");
+  conditions.arch = field["arch"].word(parse_arch, targets);
   conditions.compiler = field["compiler"].text();
   return conditions;
 }

@@ -5,6 +5,7 @@
 #include <sstream>
 #include <vector>
 
+#include "dsl/base/targets.h"
 #include "runtime/devices/gpu/gpu.h"
 #include "runtime/devices/gpu/jit_log.h"
 #include "runtime/devices/gpu/stream.h"
@@ -62,7 +63,7 @@ std::optional<fs::path> find_ptxas() {
 
 Assembled assemble(const std::string& ptx, Arch arch) {
   if (const auto ptxas = find_ptxas()) return run_ptxas(*ptxas, ptx, std::string(name_of(arch)));
-  if (gpu_count() > 0 && driver::Gpu::open(0).capability == (arch == Arch::sm_90a ? 90 : 80)) {
+  if (gpu_count() > 0 && driver::Gpu::open(0).capability == info_of(arch).least_capability) {
     return run_driver_compiler(ptx, driver::Gpu::open(0));
   }
   failure("a cubin needs ptxas or an ", name_of(arch),
@@ -72,7 +73,9 @@ Assembled assemble(const std::string& ptx, Arch arch) {
 std::optional<std::string> cubin_for_gpu(const std::string& ptx, int capability) {
   const auto ptxas = find_ptxas();
   if (!ptxas) return std::nullopt;
-  const std::string gpu_name = concat("sm_", capability, capability == 90 ? "a" : "");
+  // A target's name may carry a suffix, without which ptxas refuses that GPU's own instructions.
+  const TargetInfo& own = info_of(arch_for(capability));
+  const std::string gpu_name = own.least_capability == capability ? std::string(own.name) : concat("sm_", capability);
   std::error_code ignored;
   const std::string key = digest(concat("cubin ", gpu_name, " ", *ptxas, " ", fs::file_size(*ptxas, ignored), " ",
                                         fs::last_write_time(*ptxas, ignored).time_since_epoch().count(), "\n", ptx));

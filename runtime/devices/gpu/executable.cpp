@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 
+#include "dsl/base/elements.h"
 #include "dsl/base/text.h"
 #include "runtime/devices/device.h"
 #include "runtime/devices/gpu/cubin.h"
@@ -26,18 +27,6 @@ struct alignas(128) EncodedMap {  // CUtensorMap
   std::array<std::byte, 128> bytes;
 };
 
-int map_element_type(DType type) {  // CUtensorMapDataType
-  switch (type) {
-    case DType::Bool: return 0;
-    case DType::I32: return 3;
-    case DType::I64: return 5;
-    case DType::F16: return 6;
-    case DType::BF16: return 9;
-    case DType::F32: break;
-  }
-  return 7;
-}
-
 void encode(const plan::TensorMap& map, const plan::Tensor& tensor, const BoundTensor& bound, EncodedMap& encoded) {
   if (std::ranges::count(bound.shape, 0) > 0) {
     encoded = {};
@@ -55,7 +44,7 @@ void encode(const plan::TensorMap& map, const plan::Tensor& tensor, const BoundT
   }
   const int swizzle = std::bit_width(static_cast<unsigned>(map.swizzle_bytes / 32));  // CUtensorMapSwizzle
   const driver::Result result = api().encode_tensor_map(
-      &encoded, map_element_type(tensor.type), rank, reinterpret_cast<void*>(bound.address), extents.data(),
+      &encoded, info_of(tensor.type).tma_code, rank, reinterpret_cast<void*>(bound.address), extents.data(),
       strides.data(), box.data(), steps.data(), 0, swizzle, promote_128_bytes, 0);
   if (result != 0) driver::throw_failure(result, "making a tensor map of " + tensor.name);
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "dsl/base/targets.h"
 #include "runtime/support/errors.h"
 #include "tilewright/device.h"
 
@@ -89,9 +90,7 @@ const Gpu& Gpu::open(int ordinal) {
   return opened->at(ordinal);
 }
 
-Target Gpu::target() const {
-  return capability == 90 ? Target::of(Arch::sm_90a) : Target{.arch = Arch::sm_80, .shared_bytes = shared_bytes};
-}
+Target Gpu::target() const { return {.arch = arch_for(capability), .shared_bytes = shared_bytes}; }
 
 bool Gpu::is_in_separate_context() const {
   return current_context() != context && current_is_on(*this) && !current_is_green();

@@ -24,7 +24,7 @@ struct Gpu {
   /// Opens it on first use and keeps it until the process ends. Throws `Error`.
   static const Gpu& open(int ordinal);
 
-  /// sm_90a on 9.0, else sm_80 with this GPU's shared memory.
+  /// The best architecture for this GPU, with its own shared memory.
   [[nodiscard]] Target target() const;
 
   /// Whether this thread is in a context on this GPU that shares nothing with the primary one, as `cuCtxCreate` makes.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dsl/base/elements.h"
 #include "dsl/base/text.h"
 #include "runtime/call/describe.h"
 #include "runtime/support/parallel.h"
@@ -88,9 +89,7 @@ std::string describe_wrong(const Wrong& wrong, const char* how, const HostTensor
 }  // namespace
 
 double tolerance(DType problem, DType output) {
-  if (!is_float(output)) return 0;
-  if (problem == DType::BF16 || output == DType::BF16) return 8e-3;
-  return problem == DType::F16 || output == DType::F16 ? 1.5e-3 : 1e-5;
+  return is_float(output) ? std::max(info_of(problem).tolerance, info_of(output).tolerance) : 0;
 }
 
 OutputComparison compare(const std::string& name, const HostTensor& actual, const ExactTensor& expected,

@@ -15,17 +15,13 @@ namespace {
 
 /// The order of atomic additions is not fixed, so their sums may differ in the last bits.
 bool adds_atomically(const ir::Block& block) {
-  return std::ranges::any_of(block, [](const ir::Op& op) {
-    return std::visit(Overloaded{[](const ir::Write& write) { return write.atomic_add; },
-                                 [](const ir::Map& map) { return map.atomic_add || adds_atomically(map.body); },
-                                 [](const ir::Loop& loop) { return adds_atomically(loop.body); },
-                                 [](const ir::Launch& launch) { return adds_atomically(launch.body); },
-                                 [](const ir::If& branch) {
-                                   return adds_atomically(branch.then) || adds_atomically(branch.otherwise);
-                                 },
-                                 [](const auto&) { return false; }},
-                      op.what);
-  });
+  using namespace ir;
+  bool found = false;
+  const Overloaded visitor{[&]<OneOf<Write, Map> Store>(const Store& store) { found |= store.atomic_add; },
+                           Ignore<Constant, Argument, Compute, Read, TileElement, Coordinate, Reduce, Scan, Gemm,
+                                  Declare, Loop, If, Print, Require, RequireEach, Launch>()};
+  walk(block, [&](const Op& op) { std::visit(visitor, op.what); });
+  return found;
 }
 
 std::vector<WastedTraffic> wasted_traffic(const sim::Statistics& statistics) {

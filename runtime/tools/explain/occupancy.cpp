@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "dsl/base/targets.h"
+
 namespace tw::explain {
 namespace {
 
@@ -17,7 +19,7 @@ int round_up(int value, int multiple) { return (value + multiple - 1) / multiple
 
 Occupancy occupancy(const plan::Launch& launch, Arch arch, std::optional<int> registers) {
   const int warps = launch.threads / 32;
-  const int shared_bytes = (arch == Arch::sm_90a ? 228 : 164) * 1024;
+  const int shared_bytes = info_of(arch).multiprocessor_shared_bytes;
   std::vector<std::pair<int, std::string>> limits = {
       {most_warps / warps, "threads"},
       {most_blocks, "the number of blocks"},

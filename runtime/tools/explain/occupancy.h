@@ -14,7 +14,7 @@ struct Occupancy {
   double share = 0;   ///< Of the multiprocessor's warps.
 };
 
-/// On an H100 for sm_90a, and on an A100 for sm_80. Unknown `registers` are left out of account.
+/// On the first GPU of the architecture, such as an A100. Unknown `registers` are left out of account.
 Occupancy occupancy(const plan::Launch& launch, Arch arch, std::optional<int> registers);
 
 }  // namespace tw::explain

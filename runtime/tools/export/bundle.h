@@ -11,7 +11,7 @@
 namespace tw::exporting {
 
 struct Program {
-  Arch arch = Arch::sm_90a;
+  Arch arch{};
   runtime::Compiled compiled;
   std::string cubin;  ///< May be empty.
   std::string stem;   ///< Its files' name. It holds a digest, so a manifest never meets another export's code.

@@ -6,6 +6,7 @@
 #include "dsl/base/text.h"
 #include "runtime/call/describe.h"
 #include "runtime/call/signature.h"
+#include "runtime/tools/export/c_enums.h"
 #include "runtime/tools/export/c_text.h"
 
 namespace tw::exporting {
@@ -98,10 +99,6 @@ std::string title_of(const Kernel& kernel) {
 
 }  // namespace
 
-std::string c_dtype(DType type) {
-  return type == DType::I32 ? "TW_I32" : type == DType::F16 ? "TW_F16" : type == DType::BF16 ? "TW_BF16" : "TW_F32";
-}
-
 std::string c_header(const Bundle& bundle) {
   std::string variants;
   for (const BundledVariant& one : bundle.variants) {
@@ -109,6 +106,7 @@ std::string c_header(const Bundle& bundle) {
   }
   return fill_in(header_pattern, {{"TITLE", title_of(bundle.kernel)},
                                   {"ID", bundle.identifier},
+                                  {"DTYPES", c_dtypes()},
                                   {"VARIANTS", variants},
                                   {"FIELDS", Fields(bundle).members}});
 }
@@ -118,6 +116,7 @@ std::string c_source(const Bundle& bundle) {
   return fill_in(source_pattern, {{"TITLE", title_of(bundle.kernel)},
                                   {"ID", bundle.identifier},
                                   {"LIMITS", c_limits(bundle)},
+                                  {"ENUMS", c_enums()},
                                   {"TABLES", c_tables(bundle)},
                                   {"LOAD", std::string(load_code)},
                                   {"LAUNCH", std::string(launch_code)},

@@ -14,7 +14,4 @@ std::string c_source(const Bundle& bundle);
 std::string c_limits(const Bundle& bundle);
 std::string c_tables(const Bundle& bundle);
 
-/// "TW_BF16"
-std::string c_dtype(DType type);
-
 }  // namespace tw::exporting

@@ -2,8 +2,12 @@
 #include <algorithm>
 #include <array>
 
+#include "dsl/base/elements.h"
 #include "dsl/base/text.h"
+#include "dsl/ir/scalar_ops.h"
 #include "runtime/call/signature.h"
+#include "runtime/jit/plan_names.h"
+#include "runtime/tools/export/c_enums.h"
 #include "runtime/tools/export/c_files.h"
 #include "runtime/tools/export/c_text.h"
 
@@ -13,16 +17,9 @@ namespace {
 using plan::Parameter;
 using plan::Term;
 using runtime::index_of;
+using runtime::name_in;
 
 constexpr std::size_t longest_string = 4000;  // C99 promises 4095 characters.
-
-// In the order of `ScalarOp`, whose `Cast` no term uses, of `Term::Kind` and of `Parameter::Kind`.
-constexpr std::array operations = {"ADD",  "SUB",        "MUL",    "DIV",        "REM",         "MIN",   "MAX",
-                                   "AND",  "OR",         "XOR",    "SHIFT_LEFT", "SHIFT_RIGHT", "EQUAL", "NOT_EQUAL",
-                                   "LESS", "LESS_EQUAL", "SELECT", "",           "NEG",         "ABS",   "BIT_WIDTH"};
-static_assert(operations.size() == static_cast<std::size_t>(detail::ScalarOp::BitWidth) + 1);
-constexpr std::array term_kinds = {"CONSTANT", "EXTENT", "SCALAR", "MULTIPROCESSORS"};
-constexpr std::array parameter_kinds = {"POINTER", "STRIDE", "TERM", "SCALAR", "TENSOR_MAP"};
 
 std::string row(const auto&... fields) { return concat("{", join(std::array{concat(fields)...}, ", "), "}"); }
 std::string list(const auto& values) { return values.empty() ? "{0}" : concat("{", join(values, ", "), "}"); }
@@ -82,23 +79,27 @@ class Tables {
   }
 
   [[nodiscard]] std::string entry(const Term& term) const {
-    std::int64_t value = term.kind == Term::Kind::Constant ? term.value : 0;
-    if (term.kind == Term::Kind::Extent) value = index_of(kernel_.extents, term.name);
-    if (term.kind == Term::Kind::Scalar) value = index_of(kernel_.scalars, term.name);
-    const char* name = term.kind == Term::Kind::Compute ? operations.at(static_cast<std::size_t>(term.op))
-                                                        : term_kinds.at(static_cast<std::size_t>(term.kind));
-    return row(concat("TW_", name), value, list(term.operands));
+    std::int64_t value = 0;
+    switch (term.kind) {
+      case Term::Kind::Constant: value = term.value; break;
+      case Term::Kind::Extent: value = index_of(kernel_.extents, term.name); break;
+      case Term::Kind::Scalar: value = index_of(kernel_.scalars, term.name); break;
+      case Term::Kind::Multiprocessors:
+      case Term::Kind::Compute: break;
+    }
+    return row(c_enumerator(name_in(runtime::term_kinds, term.kind)), c_enumerator(ir::info_of(term.op).name), value,
+               list(term.operands));
   }
 
   [[nodiscard]] std::string entry(const plan::Tensor& tensor) const {
     return row(text(tensor.name), tensor.in_workspace ? -1 : index_of(kernel_.tensors, tensor.name),
-               tensor.access != Access::In, c_dtype(tensor.type), std::max(tensor.alignment, size_of(tensor.type)),
-               tensor.extents.size(), list(tensor.extents));
+               tensor.access != Access::In, size_of(tensor.type), info_of(tensor.type).tma_code,
+               std::max(tensor.alignment, size_of(tensor.type)), tensor.extents.size(), list(tensor.extents));
   }
 
   [[nodiscard]] std::string entry(const Parameter& parameter) const {
     const bool named = parameter.kind == Parameter::Kind::Scalar;
-    return row(concat("TW_PASS_", parameter_kinds.at(static_cast<std::size_t>(parameter.kind))),
+    return row(c_enumerator(concat("pass_", name_in(runtime::parameter_kinds, parameter.kind))),
                named ? index_of(kernel_.scalars, parameter.name) : parameter.index, parameter.axis);
   }
 
@@ -110,7 +111,7 @@ class Tables {
 
   std::string entry(const Program& program) {
     const plan::Plan& plan = program.compiled.plan;
-    return list(std::array{concat(program.arch == Arch::sm_90a ? 90 : 80), pieces(program.compiled.ptx),
+    return list(std::array{concat("&tw_targets[", static_cast<int>(program.arch), "]"), pieces(program.compiled.ptx),
                            pieces(program.cubin), table("term", plan.terms), table("check", plan.checks),
                            table("tensor", plan.tensors), table("step", plan.launches)});
   }

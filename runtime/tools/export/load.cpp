@@ -1,6 +1,7 @@
 // Reads an export back, and launches its code through the ordinary `Launcher`.
 #include <algorithm>
 
+#include "dsl/base/targets.h"
 #include "runtime/launch/precompiled.h"
 #include "runtime/support/errors.h"
 #include "runtime/tools/export/manifest.h"
@@ -47,12 +48,20 @@ std::unique_ptr<runtime::Executable> load_program(const driver::Gpu& gpu, const 
   }
 }
 
+/// The last of the export's architectures that the GPU runs. With none, the one that it would need.
+Arch best_arch(const Bundle& bundle, const driver::Gpu& gpu) {
+  std::optional<Arch> best;
+  for (const Program& program : bundle.programs) {
+    if (info_of(program.arch).runs_on(gpu.capability)) best = std::max(best, std::optional(program.arch));
+  }
+  return best.value_or(gpu.target().arch);
+}
+
 Launcher load(const Bundle& bundle, const Kernel& kernel, const Variant& variant, const DeviceOptions& device) {
   const BundledVariant& chosen = find_variant(bundle, variant);
   if (device.kind == DeviceKind::Sim) bad_input("an export is PTX, which the simulator does not run");
   const driver::Gpu& gpu = driver::Gpu::open(device.ordinal);
-  const bool has_own = std::ranges::count(bundle.programs, gpu.target().arch, &Program::arch) != 0;
-  const Arch arch = device.arch.value_or(has_own ? gpu.target().arch : Arch::sm_80);
+  const Arch arch = device.arch.value_or(best_arch(bundle, gpu));
 
   runtime::Precompiled code{.multiprocessors = gpu.multiprocessors};
   std::map<Settings, const Program*> programs;

@@ -6,6 +6,7 @@
 #include "lowering/compile.h"
 #include "runtime/call/signature.h"
 #include "runtime/jit/plan_json.h"
+#include "runtime/jit/plan_names.h"
 #include "runtime/support/directory_lock.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/files.h"
@@ -19,7 +20,6 @@ using runtime::bad_input;
 
 constexpr const char* format_name = "tilewright-export";
 constexpr int format_version = 1;
-constexpr std::array accesses = {"in", "out", "in_out"};
 
 Json list_of(const auto& items, const auto& convert) {
   Json json = Json::array();
@@ -30,7 +30,7 @@ Json list_of(const auto& items, const auto& convert) {
 Json tensor_json(const TensorInfo& tensor) {
   return {
       {"name", tensor.name},
-      {"access", accesses.at(static_cast<std::size_t>(tensor.access))},
+      {"access", runtime::name_in(runtime::accesses, tensor.access)},
       {"optional", tensor.optional},
       {"with", tensor.with},
       {"axes", list_of(tensor.axes, [](const AxisInfo& a) { return Json{{"extent", a.extent}, {"plus", a.plus}}; })}};
@@ -98,12 +98,11 @@ std::string file_name(const Json& json) {
 }
 
 TensorInfo read_tensor(const Kernel& kernel, const Json& json) {
-  const auto access = std::ranges::find(accesses, json.at("access").get<std::string>());
-  TensorInfo tensor{
-      json.at("name"), static_cast<Access>(access - accesses.begin()), json.at("optional"), {}, json.at("with")};
+  const auto access = find_in<Access>(runtime::accesses, json.at("access").get<std::string>());
+  TensorInfo tensor{json.at("name"), access.value_or(Access::In), json.at("optional"), {}, json.at("with")};
   for (const Json& axis : json.at("axes")) tensor.axes.push_back({axis.at("extent"), axis.at("plus")});
   const auto declared = [&](const AxisInfo& axis) { return runtime::index_of(kernel.extents, axis.extent) >= 0; };
-  if (access == accesses.end() || tensor.axes.empty() || !std::ranges::all_of(tensor.axes, declared)) {
+  if (!access || tensor.axes.empty() || !std::ranges::all_of(tensor.axes, declared)) {
     bad_input("tensor ", tensor.name, " has an unknown access or extent");
   }
   return tensor;

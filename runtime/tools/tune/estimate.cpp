@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 
 #include "dsl/base/overloaded.h"
@@ -54,9 +55,12 @@ class Estimator {
   }
 
   [[nodiscard]] double argument(const ir::Argument& op) const {
-    if (op.kind == ir::Argument::Kind::Multiprocessors) return multiprocessors;
-    return op.kind == ir::Argument::Kind::Extent ? static_cast<double>(problem_[op.name])
-                                                 : problem_.scalars.at(op.name);
+    switch (op.kind) {
+      case ir::Argument::Kind::Multiprocessors: return multiprocessors;
+      case ir::Argument::Kind::Extent: return static_cast<double>(problem_[op.name]);
+      case ir::Argument::Kind::Scalar: return problem_.scalars.at(op.name);
+    }
+    std::abort();
   }
 
   void move(const ir::Region& region, double times) {
@@ -112,7 +116,7 @@ class Estimator {
           count(op.otherwise, times / 2);
         },
         [&](const ir::Launch& op) { count_launch(op); },
-        [](const auto&) {},
+        Ignore<ir::Read, ir::Write, ir::Coordinate, ir::Scan, ir::Declare, ir::Print, ir::Require, ir::RequireEach>(),
     };
     for (const ir::Op& op : block) std::visit(visitor, op.what);
   }
