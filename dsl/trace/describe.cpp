@@ -5,6 +5,7 @@
 #include <cctype>
 #include <set>
 
+#include "dsl/base/parts.h"
 #include "dsl/base/text.h"
 #include "dsl/trace/recorder.h"
 
@@ -93,15 +94,34 @@ void check_space_size(std::size_t configurations) {
       {});
 }
 
+void add_part(std::vector<Candidate>& parts, const std::string& member, const std::vector<Candidate>& own) {
+  check_space_size(parts.size() + own.size());
+  const std::string prefix = member + ".";
+  for (const Candidate& candidate : own) {
+    parts.push_back({.refusal = candidate.refusal, .part = candidate.part.empty() ? member : prefix + candidate.part});
+    for (const auto& [name, value] : candidate.settings) parts.back().settings[prefix + name] = value;
+  }
+}
+
+void check_no_parts(const std::vector<Candidate>& parts, const std::string& constraint) {
+  if (parts.empty()) return;
+  ir::misuse(concat("the constraint '", constraint, "' follows the part ", parts.front().part,
+                    ", whose values it cannot see; put it in that part's space, or before the parts"),
+             {});
+}
+
 void finish(Kernel& kernel, std::vector<Define> definitions) {
   merge_extents(kernel);
   check_names(kernel);
   // Constraints written for usual sizes may leave nothing for an odd one, which must still check and tune.
-  kernel.space = [declared = kernel.space, untuned = kernel.default_settings](const Variant& variant,
-                                                                              const Target& target) {
-    std::vector<Candidate> candidates = declared(variant, target);
-    if (std::ranges::count(candidates, "", &Candidate::refusal) == 0) candidates.push_back({untuned(variant, target)});
-    return candidates;
+  kernel.space = [declared = kernel.space, defaults = kernel.default_settings](const Variant& variant,
+                                                                               const Target& target) {
+    const Settings untuned = defaults(variant, target);
+    std::vector<Part> parts = split_into_parts(declared(variant, target), untuned);
+    for (Part& part : parts) {
+      if (std::ranges::count(part.candidates, "", &Candidate::refusal) == 0) part.candidates.push_back({untuned});
+    }
+    return join_parts(std::move(parts), untuned);
   };
   kernel.trace = [kernel, definitions = std::move(definitions)](const Variant& variant, const Settings& given,
                                                                 const Target& target) {

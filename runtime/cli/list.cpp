@@ -2,6 +2,7 @@
 #include <array>
 #include <iostream>
 
+#include "dsl/base/parts.h"
 #include "dsl/base/text.h"
 #include "runtime/call/describe.h"
 #include "runtime/cli/commands.h"
@@ -50,21 +51,23 @@ Rows tensor_rows(const Kernel& kernel) {
 }
 
 void print_space(const Kernel& kernel, const Problem& problem, const DeviceInfo& device) {
-  const std::vector<Candidate> candidates = kernel.space(problem.variant, device.target);
   const Settings untuned = kernel.default_settings(problem.variant, device.target);
   const Settings tuned = tuned_settings(kernel, problem, device.target, device.gpu_model);
-  Rows rows;
-  for (const std::string& name : kernel.parameters) {
-    std::set<int> values;
-    for (const Candidate& candidate : candidates) {
-      if (candidate.refusal.empty()) values.insert(candidate.settings.at(name));
+  for (const Part& part : split_into_parts(kernel.space(problem.variant, device.target), untuned)) {
+    Rows rows;
+    for (const std::string& name : kernel.parameters) {
+      if (std::ranges::count(part.parameters, name) == 0) continue;
+      std::set<int> values;
+      for (const Candidate& candidate : part.candidates) {
+        if (candidate.refusal.empty()) values.insert(candidate.settings.at(name));
+      }
+      rows.push_back({name, join(values, ", "), concat("default ", untuned.at(name)),
+                      tuned.contains(name) ? concat("tuned ", tuned.at(name)) : ""});
     }
-    rows.push_back({name, join(values, ", "), concat("default ", untuned.at(name)),
-                    tuned.contains(name) ? concat("tuned ", tuned.at(name)) : ""});
+    print_section(concat("Space", part.name.empty() ? "" : " of ", part.name, " on ", name_of(device.target.arch), ": ",
+                         std::ranges::count(part.candidates, "", &Candidate::refusal), " configurations"),
+                  rows);
   }
-  print_section(concat("Space on ", name_of(device.target.arch), ": ",
-                       std::ranges::count(candidates, "", &Candidate::refusal), " configurations"),
-                rows);
 }
 
 void print_kernel(const Kernel& kernel, const Common& common) {

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "dsl/base/parts.h"
 #include "dsl/base/text.h"
 #include "lowering/compile.h"
 #include "runtime/tuned/records.h"
@@ -69,7 +70,7 @@ void offer_starting_choices(Buckets& buckets, const Kernel& kernel, const Varian
   }
   if (closest_first.empty()) return;
   const Settings untuned = kernel.default_settings(variant, target);
-  const std::vector<Candidate> space = kernel.space(variant, target);
+  const std::vector<Part> parts = split_into_parts(kernel.space(variant, target), untuned);
   const std::set<std::string> present = closest_first.begin()->second.conditions.variant.present;
   for (const auto& [distance, record] : closest_first) {
     if (record.conditions.variant.present != present) continue;  // Other tensors may mean other dynamic extents.
@@ -77,8 +78,8 @@ void offer_starting_choices(Buckets& buckets, const Kernel& kernel, const Varian
     for (const auto& [name, value] : record.trial.settings) {
       if (settings.contains(name)) settings[name] = value;
     }
-    const auto allowed = [&](const Candidate& point) { return point.settings == settings && point.refusal.empty(); };
-    if (settings == untuned || std::ranges::any_of(space, allowed) ||
+    const auto allows = [&](const Part& part) { return part.agree(settings, untuned) || part.allows(settings); };
+    if (std::ranges::all_of(parts, allows) ||
         (record.conditions.variant == variant && is_current(kernel, record, target))) {
       offer(buckets, kernel, record.conditions.extents, settings);
     }

@@ -55,8 +55,37 @@ struct Accumulate {
   }
 };
 
+struct Thrice {
+  struct Config {
+    Accumulate::Config first, second;
+    int block_T = 32;
+    TW_FIELDS(first, second, block_T)
+  };
+
+  static tw::Space<Config> space(const tw::Variant& variant, const tw::Target& target) {
+    return tw::Space<Config>()
+        .vary(&Config::block_T, {32, 64, 128})
+        .part(&Config::first, Accumulate::space(variant, target))
+        .part(&Config::second, Accumulate::space(variant, target));
+  }
+
+  using Types = Accumulate::Types;
+  template <tw::Element E> using Args = Accumulate::Args<E>;
+
+  template <tw::Element E> static void define(Args<E> io, Config c) {
+    Accumulate::define(io, c.first);
+    Accumulate::define(io, c.second);
+    Accumulate::define(io, {.block_T = c.block_T});
+  }
+
+  static void reference(tw::ExactArgs& args) {
+    for (int launch = 0; launch < 3; ++launch) Accumulate::reference(args);
+  }
+};
+
 }  // namespace
 
 tw::Kernel accumulate() { return tw::describe<Accumulate>("accumulate"); }
+tw::Kernel thrice() { return tw::describe<Thrice>("thrice"); }
 
 }  // namespace test_driver

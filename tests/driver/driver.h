@@ -1,5 +1,5 @@
 // A CUDA driver for tests, built as libcuda.so.1. It refuses what NVIDIA's documentation forbids, and records the
-// rest. Device memory is host memory. It runs only the kernel in accumulate.h, in the simulator.
+// rest. Device memory is host memory. It runs only the kernels in accumulate.h, in the simulator.
 //
 //   TEST_DRIVER_LOG          the file to which it appends a line for each call that matters
 //   TEST_DRIVER_CAPABILITY   of its two GPUs: 90 unless set
@@ -43,8 +43,8 @@ using Arguments = std::vector<std::string>;
 /// Runs a launch and returns how many steps it took. Throws where it faults.
 using Simulation = std::function<std::int64_t(unsigned blocks, const Arguments&)>;
 
-/// Empty unless the PTX is a configuration of `accumulate`.
-Simulation simulation_of(const std::string& ptx);
+/// Empty unless that entry of the PTX is a launch of a kernel in accumulate.h.
+Simulation simulation_of(const std::string& ptx, const std::string& entry);
 
 struct Context {
   int device = 0;

@@ -14,6 +14,7 @@ struct Module;
 struct Function {
   const Module* module = nullptr;
   std::string name;
+  Simulation simulation;
   std::vector<std::size_t> parameter_bytes;
   unsigned required_threads = 0;
   unsigned most_shared_bytes = 48 << 10;
@@ -23,7 +24,6 @@ struct Function {
 struct Module {
   std::string ptx;
   Context* context = nullptr;
-  Simulation simulation;
   std::map<std::string, Function> functions;
 };
 
@@ -57,9 +57,8 @@ std::string describe_argument(const std::string& bytes) {
 /// Graphs serve only for timing here, so a launch in one is charged the steps of the one before.
 void run(Function& function, unsigned blocks, const Arguments& arguments, bool in_graph) {
   try {
-    if (!function.module->simulation || state().fault != success) return;
-    if (!in_graph || !function.steps.contains(blocks))
-      function.steps[blocks] = function.module->simulation(blocks, arguments);
+    if (!function.simulation || state().fault != success) return;
+    if (!in_graph || !function.steps.contains(blocks)) function.steps[blocks] = function.simulation(blocks, arguments);
     state().microseconds += microseconds_a_step * static_cast<double>(function.steps[blocks]);
   } catch (const std::exception& error) {
     state().fault = refuse(illegal_address, error.what());
@@ -125,7 +124,7 @@ int cuModuleLoadDataEx(Module** module, const char* image, unsigned, int*, void*
       record(ptx.starts_with("\177ELF") ? "cubin" : "REFUSED PTX for another device");
       return no_binary;
     }
-    *module = new Module{ptx, current_context(), simulation_of(ptx)};
+    *module = new Module{ptx, current_context()};
     record(targets("sm_80") ? "load sm_80" : "load sm_90a");
     return success;
   });
@@ -142,7 +141,7 @@ int cuModuleUnload(Module* module) {
   });
 }
 int cuModuleGetFunction(Function** function, Module* module, const char* name) {
-  *function = &(module->functions[name] = {module, name});
+  *function = &(module->functions[name] = {module, name, simulation_of(module->ptx, name)});
   return read_declaration(module->ptx, **function) ? success : refuse(not_found, concat("the entry ", name));
 }
 int cuFuncSetAttribute(Function* function, int attribute, int value) {

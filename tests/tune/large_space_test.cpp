@@ -73,7 +73,7 @@ TEST_CASE_FIXTURE(Tuner, "a space past the limit is refused before it is listed"
 
 TEST_CASE_FIXTURE(Tuner, "values that the space lacks multiply it, up to the limit") {
   const auto pinned = [&](const tw::runtime::Pins& pins) {
-    return tw::tuning::pinned_space(kernel, tw::resolve(kernel).problem.variant, {}, pins);
+    return tw::tuning::pinned_space(kernel, tw::resolve(kernel).problem.variant, {}, pins).at(0).candidates;
   };
   kernel.space = [](const auto&...) { return space_of(1000).candidates(); };
   CHECK(pinned({{"stages", {5, 2000, 3000}}}).size() == 3 * 3);

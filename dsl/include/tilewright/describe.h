@@ -1,6 +1,7 @@
 // Turns a kernel's struct into a `Kernel`.
 //
-// The struct has a `Config` of ints, an `Args<T>` or `Args<T, W>`, and `define(args, config)`. It may also have:
+// The struct has a `Config` of ints or structs of them, an `Args<T>` or `Args<T, W>`, and `define(args, config)`.
+// It may also have:
 //   using Types = tw::Types<...>;                        the choices for T: bf16 and f16 if left out. W is T or f32.
 //   static Config configure(variant, target);            the untuned configuration: `Config{}` if left out.
 //   static tw::Space<Config> space(variant, target);     what to tune over: the untuned configuration if left out.
@@ -37,7 +38,7 @@ void add_choice(Kernel& kernel, std::vector<Define>& definitions, DType type, DT
     Args args;
     for_each_field(args, [](const std::string& name, auto& field) { field.bind(name); });
     typename K::Config config;
-    for_each_field(config, [&](const std::string& name, int& field) { field = settings.at(name); });
+    for_each_parameter(config, [&](const std::string& name, int& field) { field = settings.at(name); });
     K::define(args, config);
   });
 }
@@ -72,11 +73,10 @@ template <class K> typename K::Config untuned(const Variant& variant, const Targ
 template <class K> Kernel describe(std::string name, std::string summary = "") {
   Kernel kernel{.name = std::move(name), .summary = std::move(summary)};
   typename K::Config config;
-  detail::for_each_field(config, [&](const std::string& field, int&) { kernel.parameters.push_back(field); });
+  detail::for_each_parameter(config, [&](const std::string& field, int&) { kernel.parameters.push_back(field); });
   if constexpr (requires { config.tw_fields(); }) {
-    static_assert(
-        std::is_empty_v<decltype(config)> || sizeof config == detail::field_count<decltype(config)> * sizeof(int),
-        "every member of a Config is an int that TW_FIELDS lists");
+    static_assert(detail::is_made_of_parameters<typename K::Config>(),
+                  "every member of a Config is an int or a struct of them, and TW_FIELDS lists it");
   }
   kernel.default_settings = [](const Variant& variant, const Target& target) {
     return detail::to_settings(detail::untuned<K>(variant, target));

@@ -5,6 +5,7 @@
 #include <boost/hana/tuple.hpp>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -34,6 +35,29 @@ template <class Struct> void for_each_field(Struct& object, const auto& visit) {
   const std::vector<std::string> names = split_names(Struct::tw_field_names, field_count<Struct>);
   auto name = names.begin();
   boost::hana::for_each(object.tw_fields(), [&](auto* field) { visit(*name++, *field); });
+}
+
+/// Calls `visit(name, value)` for each int of a `Config`. Those of a member struct are called `member.parameter`.
+template <class Config> void for_each_parameter(Config& config, const auto& visit, const std::string& prefix = "") {
+  for_each_field(config, [&]<class Field>(const std::string& name, Field& field) {
+    if constexpr (requires { Field::tw_field_names; }) {
+      for_each_parameter(field, visit, prefix + name + ".");
+    } else {
+      visit(prefix + name, field);
+    }
+  });
+}
+
+/// Whether it is an int, or a struct made of nothing but such members, all listed.
+template <class T> constexpr bool is_made_of_parameters() {
+  if constexpr (requires { T::tw_field_names; }) {
+    return []<class... Fields>(const boost::hana::tuple<Fields*...>*) {
+      return std::is_empty_v<T> ||
+             ((sizeof(Fields) + ... + 0) == sizeof(T) && (is_made_of_parameters<Fields>() && ...));
+    }(static_cast<decltype(std::declval<T&>().tw_fields())*>(nullptr));
+  } else {
+    return std::is_same_v<T, int>;
+  }
 }
 
 }  // namespace tw::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "dsl/base/parts.h"
 #include "runtime/call/describe.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/parallel.h"
@@ -16,15 +17,17 @@ using namespace runtime;
 using Status = CheckResult::Status;
 
 std::vector<Candidate> matching_candidates(const Kernel& kernel, const Resolved& resolved, const Target& target) {
-  std::vector<Candidate> candidates = kernel.space(resolved.problem.variant, target);
-  std::set<Settings> seen;
-  std::erase_if(candidates, [&](const Candidate& candidate) {
-    return !std::ranges::includes(candidate.settings, resolved.settings) ||
-           (candidate.refusal.empty() && !seen.insert(candidate.settings).second);
-  });
-  if (candidates.empty()) {
-    bad_input("no configuration in the space of ", kernel.name, " has ", describe(resolved.settings));
+  const Settings untuned = kernel.default_settings(resolved.problem.variant, target);
+  std::vector<Part> parts = split_into_parts(kernel.space(resolved.problem.variant, target), untuned);
+  for (Part& part : parts) {
+    const Settings stated = part.on_top_of({}, resolved.settings);
+    std::erase_if(part.candidates, [&](const Candidate& one) { return !std::ranges::includes(one.settings, stated); });
+    if (part.candidates.empty()) bad_input("no configuration in the space of ", kernel.name, " has ", describe(stated));
   }
+  std::vector<Candidate> candidates = join_parts(std::move(parts), untuned);
+  std::set<Settings> seen;
+  std::erase_if(candidates,
+                [&](const Candidate& one) { return one.refusal.empty() && !seen.insert(one.settings).second; });
   return candidates;
 }
 

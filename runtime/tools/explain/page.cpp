@@ -5,6 +5,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "dsl/base/parts.h"
 #include "dsl/base/text.h"
 #include "runtime/call/describe.h"
 #include "runtime/devices/gpu/ptxas_log.h"
@@ -147,6 +148,16 @@ Json sweeps(const Subject& subject) {
   });
 }
 
+/// The parameters, grouped as they are tuned.
+Json parts(const Subject& subject) {
+  const Kernel& kernel = subject.kernel;
+  const auto is_in_member = [](const std::string& name) { return name.find('.') != std::string::npos; };
+  // A plain space need not be listed, and may be large.
+  if (std::ranges::none_of(kernel.parameters, is_in_member)) return Json::array({Json(kernel.parameters)});
+  return array_of(split_into_parts(kernel.space(subject.problem.variant, subject.lowered.target), subject.settings),
+                  [](const Part& part) { return Json(part.parameters); });
+}
+
 }  // namespace
 
 std::string page(const Subject& subject) {
@@ -156,6 +167,7 @@ std::string page(const Subject& subject) {
                {"problem", runtime::describe(subject.kernel, subject.problem)},
                {"arch", name_of(subject.lowered.target.arch)},
                {"parameters", subject.kernel.parameters},
+               {"parts", parts(subject)},
                {"settings", subject.settings},
                {"listings", listings(subject, sources)},
                {"launches", Json::array()},

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 #include <tuple>
+#include <utility>
 
 #include "dsl/base/text.h"
 #include "lowering/compile.h"
@@ -53,16 +54,28 @@ TuningCase conditions_of(const Case& planned, const runtime::DeviceInfo& device)
 
 void divide_space(Case& planned, const runtime::Pins& pins, const TuneOptions& options) {
   planned.sharded = options.shards > 1;
-  int valid = 0;
-  for (Candidate& candidate : pinned_space(*planned.kernel, planned.problem.variant, planned.target, pins)) {
-    if (!candidate.refusal.empty()) {
-      planned.report.trials.push_back(
-          {.settings = std::move(candidate.settings), .outcome = Outcome::Refused, .note = candidate.refusal});
-    } else if (valid++ % options.shards == options.shard) {
-      planned.space.push_back(std::move(candidate.settings));
+  const Variant& variant = planned.problem.variant;
+  planned.parts = pinned_space(*planned.kernel, variant, planned.target, pins);
+  planned.start = starting_point(planned.parts, planned.kernel->default_settings(variant, planned.target));
+  int dealt = 0;
+  for (Part& part : planned.parts) {
+    if (std::ranges::count(part.candidates, "", &Candidate::refusal) == 0) {
+      planned.report.failure =
+          concat("the constraints refuse every configuration", part.name.empty() ? "" : " of ", part.name);
+    }
+    for (Candidate& candidate : std::exchange(part.candidates, {})) {
+      // Every shard needs the start of one part to sweep the others.
+      const bool is_common = planned.parts.size() > 1 && part.agree(candidate.settings, planned.start);
+      if (!candidate.refusal.empty()) {
+        planned.report.trials.push_back({.settings = part.on_top_of(planned.start, candidate.settings),
+                                         .outcome = Outcome::Refused,
+                                         .note = candidate.refusal});
+      } else if (is_common || dealt++ % options.shards == options.shard) {
+        part.candidates.push_back(std::move(candidate));
+      }
     }
   }
-  if (valid == 0) planned.report.failure = "the constraints refuse every configuration";
+  if (!planned.report.failure.empty()) planned.parts = {Part()};
 }
 
 }  // namespace
@@ -88,6 +101,40 @@ std::vector<Case> plan_cases(const std::vector<TuneJob>& jobs, const TuneOptions
   runtime::parallel_for(std::ssize(cases),
                         [&](std::int64_t i) { check_contract(*cases[i].kernel, cases[i].problem, device.target); });
   return cases;
+}
+
+void take_turns(const Case& tuned, const std::function<bool(const Part&, double share)>& sweep) {
+  std::vector<const Part*> turns;
+  for (const Part& part : tuned.parts) {
+    if (part.candidates.size() > 1) turns.push_back(&part);
+  }
+  if (turns.empty()) turns.push_back(&tuned.parts.front());
+  std::size_t fruitless = 0;
+  for (std::size_t turn = 1; turn <= turns.size(); ++turn) {
+    if (!sweep(*turns[turn - 1], static_cast<double>(turn) / static_cast<double>(turns.size()))) fruitless = turn;
+  }
+  if (fruitless == turns.size()) return;
+  for (std::size_t turn = 0; turn < fruitless; ++turn) sweep(*turns[turn], 1);
+}
+
+std::vector<Settings> configurations(const Part& part, const Settings& base) {
+  std::vector<Settings> all;
+  all.reserve(part.candidates.size());
+  for (const Candidate& candidate : part.candidates) all.push_back(part.on_top_of(base, candidate.settings));
+  return all;
+}
+
+std::vector<std::size_t> enter(std::vector<Trial>& trials, std::vector<Settings> configurations) {
+  trials.reserve(trials.size() + configurations.size());  // `known` points into it.
+  std::map<std::reference_wrapper<const Settings>, std::size_t, std::less<Settings>> known;
+  for (std::size_t place = 0; place < trials.size(); ++place) known.emplace(trials[place].settings, place);
+  std::vector<std::size_t> places;
+  for (Settings& settings : configurations) {
+    const auto found = known.find(settings);
+    places.push_back(found == known.end() ? trials.size() : found->second);
+    if (found == known.end()) trials.push_back({.settings = std::move(settings)});
+  }
+  return places;
 }
 
 TuneReport conclude(const Case& swept, TuneReport report, std::vector<Trial> trials) {

@@ -53,7 +53,7 @@ bool Trials::call_witness(std::optional<std::size_t> except) {
   std::vector<std::size_t> order = ranking();
   const Settings untuned = case_.kernel->default_settings(case_.problem.variant, case_.target);
   std::ranges::sort(order, {}, [&](std::size_t index) {
-    return std::pair(case_.space[index] != untuned, -trials_[index].microseconds);
+    return std::pair(trials_[index].settings != untuned, -trials_[index].microseconds);
   });
   for (const std::size_t index : order) {
     if (index == except || index == witness_ || !passes_probe(index)) continue;
@@ -96,15 +96,16 @@ bool Trials::passes_full_size(std::size_t index) {
   if (against != index) {
     // Either of the two may be wrong, so a second witness decides.
     if (!call_second_witness(index)) {
-      throw BenchFailure(concat(runtime::describe(case_.space[index]), " and ", runtime::describe(case_.space[against]),
-                                " disagree at full size (", difference, "), and no third configuration can decide"));
+      throw BenchFailure(concat(runtime::describe(trials_[index].settings), " and ",
+                                runtime::describe(trials_[against].settings), " disagree at full size (", difference,
+                                "), and no third configuration can decide"));
     }
     if (difference_from_witness(index).empty()) std::swap(loser, against);
     if (!has_time(trials_[*witness_].outcome)) return passes_full_size(index);
   }
   if (has_time(trials_[loser].outcome)) {
     reject(loser, Outcome::Wrong,
-           concat("at full size, against ", runtime::describe(case_.space[against]), ": ", difference));
+           concat("at full size, against ", runtime::describe(trials_[against].settings), ": ", difference));
   }
   return loser != index;
 }
@@ -123,7 +124,7 @@ void Trials::hold_finals() {
     field.resize(std::min(field.size(), field_size));
     while (field.size() > finalists && trials_[field.back()].microseconds > limit) field.pop_back();
     for (const std::size_t index : field) {
-      session_.compilers.submit(0, [builds = bench().probe().builds, settings = case_.space[index]] {
+      session_.compilers.submit(0, [builds = bench().probe().builds, settings = trials_[index].settings] {
         if (const Code* small = (*builds)[settings].code) static_cast<void>(small->machine_code());
       });
     }

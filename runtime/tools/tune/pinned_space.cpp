@@ -49,15 +49,22 @@ std::vector<Candidate> held_to(const std::vector<Candidate>& space, const std::s
 
 }  // namespace
 
-std::vector<Candidate> pinned_space(const Kernel& kernel, const Variant& variant, const Target& target,
-                                    const runtime::Pins& pins) {
-  std::vector<Candidate> space = kernel.space(variant, target);
-  // The default must be able to win, or tuning could make a kernel slower.
+std::vector<Part> pinned_space(const Kernel& kernel, const Variant& variant, const Target& target,
+                               const runtime::Pins& pins) {
   const Settings untuned = kernel.default_settings(variant, target);
-  if (std::ranges::count(space, untuned, &Candidate::settings) == 0) space.push_back({untuned});
-  for (const auto& [name, values] : pins) space = held_to(space, name, values);
-  drop_repeats(space);
-  return space;
+  std::vector<Part> parts = split_into_parts(kernel.space(variant, target), untuned);
+  for (Part& part : parts) {
+    std::vector<Candidate>& space = part.candidates;
+    // The default must be able to win, or tuning could make a kernel slower.
+    if (std::ranges::none_of(space, [&](const Candidate& one) { return part.agree(one.settings, untuned); })) {
+      space.push_back({part.on_top_of(space.empty() ? untuned : space.front().settings, untuned)});
+    }
+    for (const std::string& name : part.parameters) {
+      if (pins.contains(name)) space = held_to(space, name, pins.at(name));
+    }
+    drop_repeats(space);
+  }
+  return parts;
 }
 
 }  // namespace tw::tuning

@@ -3,13 +3,14 @@
 
 #include <vector>
 
+#include "dsl/base/parts.h"
 #include "runtime/call/expand.h"
 
 namespace tw::tuning {
 
-/// The space, held to `pins`. A pinned value that the space never takes is tried with every choice of the other
-/// parameters, and left for the compiler and the checks to judge.
-std::vector<Candidate> pinned_space(const Kernel& kernel, const Variant& variant, const Target& target,
-                                    const runtime::Pins& pins);
+/// The space and the default, held to `pins`. A pinned value that the space never takes is tried with every choice of
+/// the other parameters of its part, and left for the compiler and the checks to judge.
+std::vector<Part> pinned_space(const Kernel& kernel, const Variant& variant, const Target& target,
+                               const runtime::Pins& pins);
 
 }  // namespace tw::tuning

@@ -31,55 +31,88 @@ void simulate(const Case& tuned, const Probe& probe, Trial& trial) {
   }
 }
 
-}  // namespace
+class Ranking {
+ public:
+  Ranking(const Case& tuned, const TuneOptions& options, Meter& meter)
+      : probe(tuned, probe_elements), case_(tuned), options_(options), meter_(meter) {}
 
-TuneReport rank_by_estimate(const Case& tuned, const TuneOptions& options, Meter& meter) {
-  const Kernel& kernel = *tuned.kernel;
-  const Variant& variant = tuned.problem.variant;
-  const Probe probe(tuned, probe_elements);
-  const Settings untuned = kernel.default_settings(variant, tuned.target);
-  std::vector<Trial> trials;
-  std::vector<std::size_t> first;
-  for (const Settings& settings : tuned.space) {
-    if (settings == untuned) first.push_back(trials.size());
-    trials.push_back({.settings = settings});
+  /// Estimates the part's candidates on top of the best so far. Returns whether any trial has passed.
+  bool sweep(const Part& part, double share) {
+    const std::vector<std::size_t> order = untried_in_order(part);
+    const std::size_t wanted = options_.quick ? std::min(quick_candidates, order.size()) : order.size();
+    meter_.candidates += static_cast<int>(wanted);
+    runtime::parallel_for(std::ssize(order), [&](std::size_t place) {
+      if (meter_.cancelled || (one_passed_ && (place >= wanted || meter_.has_spent(share)))) return;
+      estimate(order[place]);
+      if (place < wanted) ++meter_.done;
+    });
+    return one_passed_;
   }
-  const std::vector<std::size_t> order = Search(tuned.space).spread_out(first);
-  const std::size_t wanted = options.quick ? std::min(quick_candidates, order.size()) : order.size();
-  meter.candidates = static_cast<int>(wanted);
 
-  std::mutex mutex;
-  std::map<const Code*, std::size_t> first_with_code;
-  std::atomic<bool> one_passed = false;
-  runtime::parallel_for(std::ssize(order), [&](std::size_t place) {
-    if (meter.cancelled || (one_passed && (place >= wanted || meter.out_of_time()))) return;
-    Trial& trial = trials[order[place]];
-    const Build& build = (*tuned.builds)[trial.settings];
+  const Probe probe;
+  std::vector<Trial> trials;
+
+ private:
+  [[nodiscard]] const Settings& best() const {
+    const auto time = [](const Trial& trial) {
+      return std::pair(trial.outcome != Outcome::Estimated, trial.microseconds);
+    };
+    return one_passed_ ? std::ranges::min_element(trials, {}, time)->settings : case_.start;
+  }
+
+  std::vector<std::size_t> untried_in_order(const Part& part) {
+    std::vector<Settings> space = configurations(part, best());
+    const Settings untuned = case_.kernel->default_settings(case_.problem.variant, case_.target);
+    std::vector<std::size_t> first;
+    for (std::size_t place = 0; place < space.size(); ++place) {
+      if (part.agree(space[place], untuned)) first.push_back(place);
+    }
+    std::vector<std::size_t> order = Search(space).spread_out(first);
+    const std::vector<std::size_t> field = enter(trials, std::move(space));
+    for (std::size_t& place : order) place = field[place];
+    std::erase_if(order, [&](std::size_t index) { return trials[index].outcome != Outcome::Skipped; });
+    return order;
+  }
+
+  void estimate(std::size_t index) {
+    Trial& trial = trials[index];
+    const Build& build = (*case_.builds)[trial.settings];
     trial.content = build.content;
-    std::unique_lock lock(mutex);
-    const std::size_t twin = first_with_code.emplace(build.code, order[place]).first->second;
+    std::unique_lock lock(mutex_);
+    const std::size_t twin = first_with_code_.emplace(build.code, index).first->second;
     lock.unlock();
     if (build.code == nullptr) {
       trial.outcome = build.failure;
       trial.note = build.reason;
-    } else if (twin != order[place]) {
+    } else if (twin != index) {
       trial.outcome = Outcome::Duplicate;
-      trial.note = concat("the same code as ", runtime::describe(tuned.space[twin]));
+      trial.note = concat("the same code as ", runtime::describe(trials[twin].settings));
     } else {
-      simulate(tuned, probe, trial);
+      simulate(case_, probe, trial);
     }
-    if (trial.outcome == Outcome::Estimated) {
-      const auto program = kernel.trace(variant, trial.settings, tuned.target);
-      trial.microseconds = estimate_microseconds(*program, build.code->compiled().plan, tuned.problem);
-      one_passed = true;
-    }
-    if (place < wanted) ++meter.done;
-  });
+    if (trial.outcome != Outcome::Estimated) return;
+    const auto program = case_.kernel->trace(case_.problem.variant, trial.settings, case_.target);
+    trial.microseconds = estimate_microseconds(*program, build.code->compiled().plan, case_.problem);
+    one_passed_ = true;
+  }
 
+  const Case& case_;
+  const TuneOptions& options_;
+  Meter& meter_;
+  std::mutex mutex_;
+  std::map<const Code*, std::size_t> first_with_code_;
+  std::atomic<bool> one_passed_ = false;
+};
+
+}  // namespace
+
+TuneReport rank_by_estimate(const Case& tuned, const TuneOptions& options, Meter& meter) {
+  Ranking ranking(tuned, options, meter);
+  take_turns(tuned, [&](const Part& part, double share) { return ranking.sweep(part, share); });
   TuneReport report = tuned.report;
   report.estimated = true;
-  report.checks = concat("each candidate in the simulator, against ", probe.description);
-  return conclude(tuned, std::move(report), std::move(trials));
+  report.checks = concat("each candidate in the simulator, against ", ranking.probe.description);
+  return conclude(tuned, std::move(report), std::move(ranking.trials));
 }
 
 }  // namespace tw::tuning

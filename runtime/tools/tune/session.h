@@ -23,7 +23,7 @@ struct Meter {
   std::atomic<int> done = 0;
   std::atomic<int> candidates = 0;
 
-  [[nodiscard]] bool out_of_time() const { return seconds_since(start) > allowed_seconds; }
+  [[nodiscard]] bool has_spent(double share) const { return seconds_since(start) > share * allowed_seconds; }
 };
 
 struct SharedGpu;

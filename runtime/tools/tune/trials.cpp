@@ -20,21 +20,52 @@ constexpr double save_every_seconds = 0.2;        // Each write waits for the di
 
 Trials::Trials(const Case& tuned, const Session& session, const std::vector<TuningRecord>& stored)
     : case_(tuned), session_(session) {
-  for (const Settings& settings : tuned.space) trials_.push_back({.settings = settings});
   for (const auto& [conditions, trial] : stored) {
     if (conditions == tuned.report.conditions) stored_[{trial.settings, trial.content}] = trial;
   }
 }
 
 bool Trials::stored(std::size_t index) const {
-  const auto next = stored_.lower_bound({case_.space[index], ""});
-  return !session_.options.fresh && next != stored_.end() && next->first.first == case_.space[index];
+  const auto next = stored_.lower_bound({trials_[index].settings, ""});
+  return !session_.options.fresh && next != stored_.end() && next->first.first == trials_[index].settings;
 }
 
 std::vector<std::size_t> Trials::ranking() const {
   std::vector<std::size_t> timed;
   for (const auto& [microseconds, index] : by_time_) timed.push_back(index);
   return timed;
+}
+
+std::optional<std::size_t> Trials::leader() const {
+  for (const auto& [microseconds, index] : by_time_) {
+    if (trials_[index].outcome == Outcome::Finalist) return index;
+  }
+  return std::nullopt;
+}
+
+std::set<Settings> Trials::stored_finalists() const {
+  std::set<Settings> finalists;
+  for (const auto& [key, trial] : stored_) {
+    if (trial.outcome == Outcome::Finalist && !session_.options.fresh) finalists.insert(trial.settings);
+  }
+  return finalists;
+}
+
+std::optional<std::size_t> Trials::stored_base(const Part& part) const {
+  const auto other_parts = [&](const Trial& trial) { return part.on_top_of(trial.settings, case_.start); };
+  std::map<Settings, int> counts;
+  for (const auto& [key, trial] : stored_) ++counts[other_parts(trial)];
+  std::optional<std::size_t> base;
+  int most = 1;  // A trial counts itself.
+  for (const std::size_t index : ranking()) {
+    const Trial& trial = trials_[index];
+    if (!stored(index) || !stored_.contains({trial.settings, trial.content})) continue;
+    if (const int count = counts[other_parts(trial)]; count > most) {
+      most = count;
+      base = index;
+    }
+  }
+  return base;
 }
 
 Bench& Trials::bench() { return bench_ ? *bench_ : bench_.emplace(session_.gpu, case_, session_.options); }
@@ -76,14 +107,14 @@ void Trials::set_time(std::size_t index, std::vector<double> samples) {
 bool Trials::passes_probe(std::size_t index) {
   if (probed_.contains(index)) return true;
   // What does not compile for a narrower variant is left to the check at full size.
-  const Code* small = (*bench().probe().builds)[case_.space[index]].code;
+  const Code* small = (*bench().probe().builds)[trials_[index].settings].code;
   std::string faults;
   if (small != nullptr && !attempt(index, [&] { faults = bench().check(*small); })) return false;
   if (!faults.empty()) reject(index, Outcome::Wrong, faults);
   return faults.empty() && probed_.insert(index).second;
 }
 
-void Trials::screen(std::size_t index) {
+void Trials::screen(std::size_t index, double handicap) {
   Trial& trial = trials_[index];
   const Build& build = (*case_.builds)[trial.settings];
   trial.content = build.content;
@@ -94,7 +125,7 @@ void Trials::screen(std::size_t index) {
   }
   if (const auto [first, is_new] = first_with_code_.emplace(build.code, index); !is_new) {
     trial.outcome = Outcome::Duplicate;
-    trial.note = concat("the same code as ", runtime::describe(case_.space[first->second]));
+    trial.note = concat("the same code as ", runtime::describe(trials_[first->second].settings));
     return;
   }
   if (stored(index) && stored_.contains({trial.settings, trial.content})) {
@@ -109,7 +140,7 @@ void Trials::screen(std::size_t index) {
     double lone = workload.time_once(program);
     // A host that is busy compiling can be late with a launch, and a short call would take the blame.
     if (lone < long_call_microseconds) lone = std::min(lone, workload.time_once(program));
-    const double best = any_timed() ? by_time_.begin()->first : lone;
+    const double best = any_timed() ? by_time_.begin()->first + handicap : lone;
     const bool enough = lone > long_call_microseconds || lone > loser_factor * best + loser_margin_microseconds;
     set_time(index, enough ? std::vector{lone} : workload.time(program, std::min(best, lone), /*samples=*/2));
   };
@@ -138,7 +169,7 @@ std::string Trials::checks() const {
   const bool each = bench_->probe().builds == case_.builds;
   std::string small = concat(each ? "each candidate" : "the finalists", " against ", bench_->probe().description);
   if (!witness_) return small;
-  return concat(small, "; the finalists at full size against ", runtime::describe(case_.space[*witness_]));
+  return concat(small, "; the finalists at full size against ", runtime::describe(trials_[*witness_].settings));
 }
 
 }  // namespace tw::tuning

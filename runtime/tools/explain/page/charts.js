@@ -47,7 +47,7 @@ function sweepPlot(parameter, trials) {
   const y = (time) => bottom - 6 - ((bottom - 6 - top) * Math.log(time / least)) / Math.log(span);
   const best = (value) => Math.min(...times.filter((_, i) => trials[i].settings[parameter] === value));
   const dot = ({ settings, microseconds }, i) => {
-    const current = data.parameters.every((name) => settings[name] === data.settings[name]);
+    const current = partOf(parameter).every((name) => settings[name] === data.settings[name]);
     const look = current ? { r: 5, fill: "#e8590c" } : { r: 3, fill: "#1f5fbf", opacity: 0.45 };
     return svg("circle", { cx: x(settings[parameter]) + ((i % 5) - 2) * 2, cy: y(microseconds), ...look },
       svg("title", {}, `${settingsText(settings)}: ${microseconds.toPrecision(4)} µs`));
@@ -65,4 +65,5 @@ function sweepPlot(parameter, trials) {
   ];
 }
 
+const partOf = (parameter) => data.parts.find((part) => part.includes(parameter));
 const settingsText = (settings) => data.parameters.map((name) => `${name}=${settings[name]}`).join(" ");

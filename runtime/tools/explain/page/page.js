@@ -46,6 +46,18 @@ function launchSection(launch) {
   ];
 }
 
+/** The most trials that differ only in this parameter's part. Other parts' gains would pass for the parameter's. */
+function comparable(parameter, trials) {
+  const others = data.parameters.filter((name) => !partOf(parameter).includes(name));
+  const groups = new Map();
+  for (const trial of trials) {
+    const key = others.map((name) => trial.settings[name]).join();
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(trial);
+  }
+  return [...groups.values()].reduce((a, b) => (b.length > a.length ? b : a));
+}
+
 function sweepSection({ title, trials }) {
   const varies = (name) => trials.some((trial) => trial.settings[name] !== trials[0].settings[name]);
   const fastest = trials.reduce((a, b) => (b.microseconds < a.microseconds ? b : a));
@@ -53,7 +65,7 @@ function sweepSection({ title, trials }) {
     html("h3", {}, title),
     note(`The fastest of ${trials.length} is ${settingsText(fastest.settings)}, at ` +
          `${fastest.microseconds.toPrecision(4)} µs. This page's configuration is orange.`),
-    cards(data.parameters.filter(varies).map((name) => sweepPlot(name, trials))),
+    cards(data.parameters.filter(varies).map((name) => sweepPlot(name, comparable(name, trials)))),
   ];
 }
 
