@@ -11,6 +11,7 @@ LAYERS = {
     "dsl": ["include", "base", "ir", "trace"],
     "lowering": [
         "layout",
+        "target/atoms.h",  # Plain data, which the dialect stores on its ops.
         "dialect",
         "analysis",
         "target",
