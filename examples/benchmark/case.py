@@ -2,7 +2,8 @@
 
 import functools
 import importlib
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ Function = Callable[..., Any]
 Inputs = tuple[Any, ...]
 OURS = "tilewright"
 NO_CLIFF = 0.9  # The target away from the usual shapes.
+PACKED_LENGTHS = (3000, 1, 777, 4096, 63, 1500, 2500, 129, 4318)  # 16,384 in all.
 
 
 @dataclass
@@ -31,6 +33,10 @@ class Case:
 
 def randn(*shape: int, scale: float = 1.0, dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:
     return (torch.randn(*shape, device="cuda") * scale).to(dtype)
+
+
+def offsets_of(lengths: Sequence[int] | None) -> torch.Tensor | None:
+    return torch.tensor([0, *itertools.accumulate(lengths)], dtype=torch.int32, device="cuda") if lengths else None
 
 
 def suffix(dtype: torch.dtype) -> str:

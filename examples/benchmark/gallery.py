@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .case import Case, Inputs, compiled, randn
-from .references import Outputs
+from .compare import Outputs
 
 OF_CUDNN, OF_COMPILED = 0.8, 0.95
 
@@ -132,7 +132,7 @@ def grouped_gemm_case(m: int, groups: int, n: int, k: int) -> Case:
     )
 
 
-def gallery_cases() -> Iterator[Case]:
+def usual_cases() -> Iterator[Case]:
     yield attention_case(4, 4096, 32, 8, 128)
     yield attention_case(1, 8192, 32, 32, 128)
     yield attention_case(4, 4096, 32, 32, 64)

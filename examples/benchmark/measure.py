@@ -16,7 +16,7 @@ import torch
 import tilewright
 
 from .case import OURS, Case, Function, Inputs
-from .references import TOLERANCES, mismatch
+from .compare import TOLERANCES, mismatch
 
 ROTATION_BYTES = 256 << 20
 GALLERY = Path(__file__).parents[2] / "build/bin/gallery"

@@ -7,13 +7,7 @@
 
 namespace gallery {
 
-/// With their tuned results.
+/// One for each folder, with its tuning results. The build writes this function.
 std::vector<tw::Kernel> all();
-
-tw::Kernel attention();
-tw::Kernel cross_entropy();
-tw::Kernel rmsnorm();
-tw::Kernel rotary();
-tw::Kernel grouped_gemm();
 
 }  // namespace gallery

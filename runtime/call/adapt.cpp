@@ -1,10 +1,10 @@
 #include "runtime/call/adapt.h"
 
 #include <limits>
-#include <set>
 
 #include "runtime/call/describe.h"
 #include "runtime/call/signature.h"
+#include "runtime/call/wrong_type.h"
 #include "runtime/support/errors.h"
 
 namespace tw::runtime {
@@ -39,69 +39,116 @@ bool pair_up(const Shape& first, const Shape& second) {
   return a.size() <= 1 || b.size() <= 1 || a == b;
 }
 
-void fold(const TensorInfo& info, HostTensor& tensor, std::map<std::string, Shape>& folded) {
-  const Shape& shape = tensor.shape();
-  const Shape leading(shape.begin(), shape.end() - (std::ssize(info.axes) - 1));
-  const Shape& first = folded.try_emplace(info.axes.front().extent, leading).first->second;
-  if (!pair_up(first, leading)) {
-    bad_input("tensor ", info.name, " has the leading dimensions ", describe_shape(leading),
-              ", but the tensors before it have ", describe_shape(first));
+/// Notes which axes give each extent, and returns the shape that the kernel sees.
+Shape fold(const Kernel& kernel, const TensorInfo& info, const Shape& shape, SolvedCall& call) {
+  if (shape.size() + 1 < info.axes.size() || !can_fold(kernel, info)) {
+    for (std::size_t i = 0; i < info.axes.size(); ++i) {
+      call.sources.try_emplace(info.axes[i].extent, Length{info.name, i, i + 1, -info.axes[i].plus});
+    }
+    return shape;
   }
-  Shape flat = {element_count(leading)};
-  if (info.axes.size() == 2) flat.push_back(shape.back());
-  tensor.reshape(flat);
+  const std::size_t split = shape.size() + 1 - info.axes.size();
+  const Shape leading(shape.begin(), shape.begin() + static_cast<std::ptrdiff_t>(split));
+  const auto [first, is_first] = call.folded.try_emplace(info.axes.front().extent, leading);
+  if (!pair_up(first->second, leading)) {
+    bad_input("tensor ", info.name, " has the leading dimensions ", describe_shape(leading),
+              ", but the tensors before it have ", describe_shape(first->second));
+  }
+  if (is_first) call.sources[first->first] = {info.name, 0, split};
+  if (info.axes.size() == 1) return {element_count(leading)};
+  call.sources.try_emplace(info.axes.back().extent, Length{info.name, split, split + 1, -info.axes.back().plus});
+  return {element_count(leading), shape.back()};
+}
+
+[[noreturn]] void missing(const Kernel& kernel, const TensorInfo& info) {
+  wrong_type("tensor ", info.name, " is missing: ", kernel.name, " reads ", info.name, describe_axes(info));
+}
+
+std::int64_t value_of(const Length& length, const SolvedCall& call) {
+  if (length.tensor.empty()) return length.plus;
+  const Shape& shape = call.given.at(length.tensor).shape;
+  std::int64_t product = 1;
+  for (std::size_t axis = length.first; axis < length.end; ++axis) product *= shape[axis];
+  return product + length.plus;
 }
 
 }  // namespace
 
-AdaptedInputs adapt_inputs(const Kernel& kernel, Tensors inputs, const Request& request) {
-  AdaptedInputs adapted;
-  std::map<std::string, TensorType> given;
-  for (std::size_t i = 0; i < kernel.tensors.size(); ++i) {
-    const TensorInfo& info = kernel.tensors[i];
-    if (info.access == Access::Out) continue;
-    const auto found = inputs.find(info.name);
-    if (found == inputs.end()) {
-      if (info.optional && !request.with.contains(info.name)) continue;
-      bad_input("tensor ", info.name, " is missing: ", kernel.name, " reads ", info.name, describe_axes(info));
-    }
-    HostTensor& tensor = adapted.tensors[info.name] = std::move(found->second);
-    if (tensor.dtype() == DType::I64 && kernel.types.front().tensors[i] == DType::I32) {
-      tensor = narrowed(info.name, tensor);
-    }
-    if (tensor.shape().size() + 1 >= info.axes.size() && can_fold(kernel, info)) fold(info, tensor, adapted.folded);
-    given[info.name] = {tensor.dtype(), tensor.shape()};
-  }
-  adapted.resolved = resolve(kernel, request, given);
-  return adapted;
+bool is_narrowed(const Kernel& kernel, std::size_t index, DType given) {
+  return given == DType::I64 && kernel.types.front().tensors[index] == DType::I32;
 }
 
-void require_output_extents(const Kernel& kernel, const AdaptedInputs& adapted, const Request& request) {
-  if (adapted.tensors.empty()) return;
-  std::set<std::string> known;
-  for (const auto& [name, tensor] : adapted.tensors) {
-    for (const AxisInfo& axis : kernel.tensors[index_of(kernel.tensors, name)].axes) known.insert(axis.extent);
+SolvedCall solve_call(const Kernel& kernel, std::map<std::string, TensorType> given, const Request& request) {
+  SolvedCall call{.given = given};
+  for (const TensorInfo& info : kernel.tensors) {
+    if (const auto found = given.find(info.name); found != given.end()) {
+      found->second.shape = fold(kernel, info, found->second.shape, call);
+    } else if (info.access != Access::Out && !info.optional) {
+      missing(kernel, info);
+    }
   }
-  const Problem& problem = adapted.resolved.problem;
+  call.resolved = resolve(kernel, request, given);
+  // The request, or a tensor that it comes with, may have switched an optional input on.
+  for (const TensorInfo& info : kernel.tensors) {
+    const bool is_read = info.access != Access::Out && is_present(info, call.resolved.problem.variant);
+    if (is_read && !given.contains(info.name)) missing(kernel, info);
+  }
+  return call;
+}
+
+void require_output_extents(const Kernel& kernel, const SolvedCall& call, const Request& request,
+                            std::string_view flag) {
+  if (call.given.empty()) return;
+  const Problem& problem = call.resolved.problem;
   for (const TensorInfo& tensor : kernel.tensors) {
     if (!is_present(tensor, problem.variant)) continue;
     for (const AxisInfo& axis : tensor.axes) {
       const std::string& extent = axis.extent;
-      if (!problem.dynamic_extents.contains(extent) || known.contains(extent) || request.values.contains(extent))
+      if (!problem.dynamic_extents.contains(extent) || call.sources.contains(extent) || request.values.contains(extent))
         continue;
-      bad_input("no input of ", kernel.name, " gives ", extent, ", which sizes its output ", tensor.name,
-                describe_axes(tensor), ": state it, as with --set ", extent, "=VALUE");
+      wrong_type("no input of ", kernel.name, " gives ", extent, ", which sizes its output ", tensor.name,
+                 describe_axes(tensor), ": state it, as with ", flag, extent, "=VALUE");
     }
   }
 }
 
-void restore_leading_dimensions(const Kernel& kernel, const AdaptedInputs& adapted, Tensors& outputs) {
+std::vector<Length> output_lengths(const Kernel& kernel, const SolvedCall& call, const TensorInfo& output) {
+  std::vector<Length> lengths;
+  for (const AxisInfo& axis : output.axes) {
+    const auto found = call.sources.find(axis.extent);
+    Length length = found != call.sources.end() ? found->second : Length{.plus = call.resolved.problem[axis.extent]};
+    if (&axis == &output.axes.front() && can_fold(kernel, output) && call.folded.contains(axis.extent)) {
+      for (std::size_t i = length.first; i < length.end; ++i) lengths.push_back({length.tensor, i, i + 1});
+    } else {
+      length.plus += axis.plus;
+      lengths.push_back(std::move(length));
+    }
+  }
+  return lengths;
+}
+
+AdaptedInputs adapt_inputs(const Kernel& kernel, Tensors inputs, const Request& request) {
+  Tensors tensors;
+  std::map<std::string, TensorType> given;
+  for (std::size_t i = 0; i < kernel.tensors.size(); ++i) {
+    const TensorInfo& info = kernel.tensors[i];
+    const auto found = inputs.find(info.name);
+    if (info.access == Access::Out || found == inputs.end()) continue;
+    HostTensor& tensor = tensors[info.name] = std::move(found->second);
+    if (is_narrowed(kernel, i, tensor.dtype())) tensor = narrowed(info.name, tensor);
+    given[info.name] = {tensor.dtype(), tensor.shape()};
+  }
+  SolvedCall call = solve_call(kernel, std::move(given), request);
+  for (auto& [name, tensor] : tensors) tensor.reshape(type_of(kernel, call.resolved.problem, name).shape);
+  return {std::move(call), std::move(tensors)};
+}
+
+void restore_leading_dimensions(const Kernel& kernel, const SolvedCall& call, Tensors& outputs) {
   for (auto& [name, tensor] : outputs) {
-    const TensorInfo& info = kernel.tensors[index_of(kernel.tensors, name)];
-    const auto leading = adapted.folded.find(info.axes.front().extent);
-    if (leading == adapted.folded.end() || !can_fold(kernel, info)) continue;
-    Shape shape = leading->second;
-    shape.insert(shape.end(), tensor.shape().begin() + 1, tensor.shape().end());
+    Shape shape;
+    for (const Length& length : output_lengths(kernel, call, kernel.tensors[index_of(kernel.tensors, name)])) {
+      shape.push_back(value_of(length, call));
+    }
     tensor.reshape(shape);
   }
 }

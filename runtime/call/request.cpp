@@ -5,6 +5,7 @@
 
 #include "runtime/call/describe.h"
 #include "runtime/call/signature.h"
+#include "runtime/call/wrong_type.h"
 #include "runtime/support/errors.h"
 #include "runtime/support/parse.h"
 
@@ -83,8 +84,8 @@ class TypeChooser {
     std::set<std::string_view> possible;
     for (const TypeChoice& choice : choices_) possible.insert(name_of(pick(choice)));
     if (!possible.contains(type)) {
-      bad_input(what, " is ", type, ", but ", kernel_->name, " takes ", join(possible, " or "),
-                facts_.empty() ? "" : " where ", join(facts_, " and "));
+      wrong_type(what, " is ", type, ", but ", kernel_->name, " takes ", join(possible, " or "),
+                 facts_.empty() ? "" : " where ", join(facts_, " and "));
     }
     if (std::erase_if(choices_, [&](const TypeChoice& choice) { return name_of(pick(choice)) != type; }) > 0) {
       facts_.push_back(concat(what, " is ", type));
@@ -169,6 +170,11 @@ void choose_extents(const Kernel& kernel, const Request& request, const Given& g
 }
 
 }  // namespace
+
+void runtime::require_tensor_type(const Kernel& kernel, std::size_t index, std::string_view type) {
+  TypeChooser(kernel).require("tensor " + kernel.tensors[index].name, type,
+                              [&](const TypeChoice& choice) { return choice.tensors[index]; });
+}
 
 Resolved resolve(const Kernel& kernel, const Request& request, const Given& given) {
   check_names(kernel, request);

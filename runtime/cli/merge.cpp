@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <iostream>
 #include <iterator>
+#include <set>
 
 #include "runtime/cli/tuning_commands.h"
 #include "runtime/support/directory_lock.h"
@@ -43,11 +44,23 @@ std::size_t update_dump(const fs::path& file, const std::function<Records(Record
   return count;
 }
 
+/// DIR/KERNEL, unless that does not exist and the kernel's source is in DIR/OPERATOR/KERNEL.
+fs::path folder_of(const Kernel& kernel, const fs::path& directory) {
+  std::error_code ignored;
+  if (exists(directory / kernel.name, ignored)) return directory / kernel.name;
+  std::set<std::string> found;
+  for (const fs::path& group : fs::directory_iterator(directory, ignored)) {
+    if (exists(group / kernel.name / "kernel.cpp", ignored)) found.insert(group / kernel.name);
+  }
+  if (found.size() > 1) runtime::bad_input(kernel.name, " has more than one folder: ", join(found, " and "));
+  return found.empty() ? directory / kernel.name : fs::path(*found.begin());
+}
+
 void ship(const Records& records, const fs::path& directory, const Kernels& kernels) {
   std::map<fs::path, const Kernel*> files;
   for (const Kernel& kernel : kernels) {
     if (best_records(kernel, records).empty()) continue;
-    const fs::path file = directory / kernel.name / "tuned.json";
+    const fs::path file = folder_of(kernel, directory) / "tuned.json";
     held_in(file);  // A damaged file stops the command before any other is changed.
     files[file] = &kernel;
   }

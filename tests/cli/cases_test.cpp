@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "kernels/shipped.h"
+#include "operators/shipped.h"
 #include "runtime/cli/tuning_commands.h"
 #include "runtime/support/files.h"
 #include "tests/support/expect.h"

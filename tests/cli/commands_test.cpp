@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "dsl/base/text.h"
-#include "kernels/shipped.h"
+#include "operators/shipped.h"
 #include "runtime/devices/gpu/cubin.h"
 #include "runtime/support/files.h"
 #include "tests/support/command.h"

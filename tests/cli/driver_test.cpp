@@ -1,7 +1,7 @@
 // The GPU path, against the test driver. It checks every call, and runs none of the shipped kernels.
 #include <doctest/doctest.h>
 
-#include "kernels/shipped.h"
+#include "operators/shipped.h"
 #include "runtime/support/files.h"
 #include "tests/support/command.h"
 #include "tests/support/environment.h"

@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include "runtime/cli/commands.h"
 #include "tests/support/command.h"
 #include "tests/support/environment.h"
 #include "tests/support/expect.h"
@@ -16,6 +17,8 @@ const std::map<std::string, std::vector<std::string>> corners = {
     {"rotary", {"T=0", "T=3 HQ=32 H=8 D=96 R=12 dtype=f16", "T=5 HQ=1 H=1 D=7 R=3 dtype=f32"}},
     {"grouped_gemm", {"M=0", "M=129 G=1 N=8 K=8", "M=50 G=40 N=24 K=40 dtype=f16", "M=1300 G=3 N=33 K=21"}},
 };
+
+tw::Kernel named(const std::string& name) { return tw::cli::find_kernel(gallery::all(), name); }
 
 void check_all(tw::DeviceKind kind) {
   for (const tw::DeviceOptions& device : {tw::DeviceOptions{kind}, {kind, tw::Arch::sm_80}}) {
@@ -42,18 +45,18 @@ TEST_CASE("the gallery refuses sizes outside its contracts") {
     support::expect_bad_input(
         reason, [&] { tw::check(kernel, {.request = support::request_of(problem), .device = {tw::DeviceKind::Sim}}); });
   };
-  expect_refused(gallery::attention(), "HQ=3 H=2", "HQ must be a multiple of H");
-  expect_refused(gallery::rotary(), "D=64 R=33", "R must be at most half of D");
+  expect_refused(named("attention"), "HQ=3 H=2", "HQ must be a multiple of H");
+  expect_refused(named("rotary"), "D=64 R=33", "R must be at most half of D");
 }
 
 TEST_CASE("an error in a reference says where it comes from") {
   support::expect_bad_input("in the reference of rotary: index [0, 0] is outside", [] {
-    tw::check(gallery::rotary(), {.request = support::request_of("P=0"), .device = {tw::DeviceKind::Sim}});
+    tw::check(named("rotary"), {.request = support::request_of("P=0"), .device = {tw::DeviceKind::Sim}});
   });
 }
 
 TEST_CASE("a refusal for shared memory counts stages that two buffers share once") {
-  const tw::Kernel kernel = gallery::attention();
+  const tw::Kernel kernel = named("attention");
   support::expect_contains(
       support::run_command("compile attention --arch sm_90a --set D=128 --set stages=7", {kernel}).errors,
       "takes turns with 'k'");

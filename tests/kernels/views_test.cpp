@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "kernels/shipped.h"
+#include "operators/shipped.h"
 #include "runtime/call/signature.h"
 #include "runtime/devices/device.h"
 #include "runtime/tools/check/compare.h"

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 
 import tilewright
-from benchmark.references import TOLERANCES, mismatch
+from benchmark.compare import TOLERANCES, mismatch
 
 COMMAND = Path(tilewright.__file__).parents[2] / "bin" / "tilewright"
 

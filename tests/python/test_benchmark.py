@@ -7,7 +7,7 @@ import torch
 
 from benchmark import cases, table
 from benchmark.__main__ import parse_overrides
-from benchmark.references import mismatch
+from benchmark.compare import mismatch
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ import torch.nn.functional as F
 from fla.modules import GatedMLP, L2Norm, LayerNorm, RMSNorm
 
 import tilewright
-from benchmark import references
 from checks import assert_close, randn, with_gradients
+from operators.delta_rule import references
 from tilewright import _native
 from tilewright.shims.for_fla import RELEASES, TARGETS
 

@@ -1,6 +1,7 @@
 """Values, gradients and argument errors of the functions and modules."""
 
 import itertools
+import pickle
 import re
 
 import pytest
@@ -8,9 +9,12 @@ import torch
 import torch.nn.functional as F
 
 import tilewright
-from benchmark import references
-from benchmark.sequences import select_blocks
 from checks import assert_close, assert_matches, mlp_inputs, plain_l2norm, plain_mlp, randn
+from operators.delta_rule import references as delta_rule
+from operators.matmul import references as matmul
+from operators.nsa import references as nsa
+from operators.nsa.workloads import select_blocks
+from tilewright.errors import UnsupportedValue
 
 BF16, F16, F32 = torch.bfloat16, torch.float16, torch.float32
 
@@ -83,7 +87,7 @@ def test_gated_mlp(device, dtype):
     module = tilewright.GatedMLP(64, 128, device, dtype)
     module.load_state_dict({f"{n}_proj.weight": w for n, w in zip(("gate", "up", "down"), inputs[1:], strict=True)})
     with torch.no_grad():
-        assert_close([module(inputs[0])], references.gated_mlp_fwd(*inputs), dtype)
+        assert_close([module(inputs[0])], matmul.gated_mlp_fwd(*inputs), dtype)
 
 
 def test_no_tokens(device):
@@ -106,7 +110,7 @@ def test_nsa_fwd(device, counts, lengths):
         torch.randint(3, (1, 40, 1), device=device) if counts == "tensor" else indices.new_full((1, 40, 1), counts or 2)
     )
     ours = tilewright.nsa_fwd(q, k, v, indices, each if counts == "tensor" else counts, 16, cu_seqlens=offsets)
-    assert_close(ours, references.nsa_fwd(q, k, v, indices, each, 16, 32**-0.5, offsets))
+    assert_close(ours, nsa.nsa_fwd(q, k, v, indices, each, 16, 32**-0.5, offsets))
 
 
 @pytest.mark.parametrize(("gated", "offsets"), [(True, None), (False, None), (True, [0, 70, 71, 100])])
@@ -114,8 +118,8 @@ def test_wy_bwd(device, gated, offsets):
     offsets = offsets and torch.tensor(offsets, device=device)
     k, beta = F.normalize(randn(device, 1, 100, 1, 32), dim=-1), randn(device, 1, 100, 2).sigmoid()
     v, dw, du = (randn(device, 1, 100, 2, 32) for _ in range(3))
-    A, g = references.wy_fwd(k, beta, -torch.rand(1, 100, 2, device=device) / 16 * gated, 64, offsets)
-    *expected, dg = references.wy_bwd(k, v, beta, A, dw, du, g, offsets)
+    A, g = delta_rule.wy_fwd(k, beta, -torch.rand(1, 100, 2, device=device) / 16 * gated, 64, offsets)
+    *expected, dg = delta_rule.wy_bwd(k, v, beta, A, dw, du, g, offsets)
     ours = tilewright.wy_bwd(k, v, beta, A, dw, du, g if gated else None, offsets)
     assert_close(ours, [*expected, dg if gated else None])
 
@@ -128,26 +132,47 @@ MLP = zeros(2, 16), zeros(32, 16), zeros(32, 16), zeros(16, 32)
 NSA = zeros(1, 4, 16, 32), zeros(1, 4, 1, 32), zeros(1, 4, 1, 32), zeros(1, 4, 1, 2, dtype=torch.int32)
 WY = zeros(1, 4, 1, 32), zeros(1, 4, 1, 32), zeros(1, 4, 1), zeros(1, 4, 1, 64), zeros(1, 4, 1, 32), zeros(1, 4, 1, 32)
 MISTAKES = [
-    (TypeError, "x is torch.float64", lambda: tilewright.l2norm(zeros(2, 8).double())),
+    (
+        TypeError,
+        "x is torch.float64, but l2norm_fwd takes bf16 or f16 or f32",
+        lambda: tilewright.l2norm(zeros(2, 8).double()),
+    ),
     (TypeError, "x must be a tensor", lambda: tilewright.l2norm([1.0])),
     (ValueError, "x has shape []", lambda: tilewright.l2norm(zeros())),
-    (ValueError, "D cannot be 0, as x makes it", lambda: tilewright.l2norm(zeros(2, 0))),
+    (ValueError, "D is 0 in tensor x", lambda: tilewright.l2norm(zeros(2, 0))),
     (ValueError, "x is on meta", lambda: tilewright.l2norm(zeros(2, 8).to("meta"))),
-    (TypeError, "input is torch.int64", lambda: tilewright.layer_norm(zeros(2, 8).long(), 8)),
-    (TypeError, "weight is torch.float16", lambda: tilewright.layer_norm(zeros(2, 8), 8, zeros(8, dtype=F16))),
-    (TypeError, "bias is torch.float32", lambda: tilewright.layer_norm(zeros(2, 8), 8, zeros(8), zeros(8, dtype=F32))),
+    (TypeError, "input is i64", lambda: tilewright.layer_norm(zeros(2, 8).long(), 8)),
+    (TypeError, "weight is f16", lambda: tilewright.layer_norm(zeros(2, 8), 8, zeros(8, dtype=F16))),
+    (TypeError, "bias is f32", lambda: tilewright.layer_norm(zeros(2, 8), 8, zeros(8), zeros(8, dtype=F32))),
     (ValueError, "normalized_shape is [9]", lambda: tilewright.layer_norm(zeros(2, 8), 9)),
     (ValueError, "bias has shape [7]", lambda: tilewright.layer_norm(zeros(2, 8), 8, None, zeros(7))),
-    (TypeError, "x is torch.float32", lambda: tilewright.gated_mlp(*(tensor.float() for tensor in MLP))),
-    (TypeError, "w_down is torch.float16", lambda: tilewright.gated_mlp(*MLP[:3], MLP[3].half())),
-    (ValueError, "w_down has shape [32, 16]", lambda: tilewright.gated_mlp(*MLP[:3], MLP[3].T)),
-    (ValueError, "w_gate has shape [30, 16]", lambda: tilewright.gated_mlp(MLP[0], zeros(30, 16), *MLP[2:])),
+    (TypeError, "x is f32", lambda: tilewright.gated_mlp(*(tensor.float() for tensor in MLP))),
+    (TypeError, "w_down is f16", lambda: tilewright.gated_mlp(*MLP[:3], MLP[3].half())),
+    (ValueError, "in tensor w_down[H, I] = [32, 16]", lambda: tilewright.gated_mlp(*MLP[:3], MLP[3].T)),
+    (ValueError, "w_gate[I, H] = [30, 16]", lambda: tilewright.gated_mlp(MLP[0], zeros(30, 16), *MLP[2:])),
     (ValueError, "w_up is on meta", lambda: tilewright.gated_mlp(*MLP[:2], MLP[2].to("meta"), MLP[3])),
-    (ValueError, "block_size is 48", lambda: tilewright.nsa_fwd(*NSA, block_size=48)),
-    (TypeError, "block_indices is torch.float32", lambda: tilewright.nsa_fwd(*NSA[:3], NSA[3].float())),
-    (ValueError, "q has 16 heads", lambda: tilewright.nsa_fwd(NSA[0], zeros(1, 4, 3, 32), *NSA[2:])),
-    (TypeError, "g is torch.bfloat16", lambda: tilewright.wy_bwd(*WY, zeros(1, 4, 1))),
-    (ValueError, "du has shape [1, 5, 1, 32]", lambda: tilewright.wy_bwd(*WY[:5], zeros(1, 5, 1, 32))),
+    (ValueError, "block_size=48", lambda: tilewright.nsa_fwd(*NSA, block_size=48)),
+    (TypeError, "block_indices is f32", lambda: tilewright.nsa_fwd(*NSA[:3], NSA[3].float())),
+    (
+        ValueError,
+        "in tensor k[B, TK, H, K] = [1, 4, 3, 32]",
+        lambda: tilewright.nsa_fwd(NSA[0], zeros(1, 4, 3, 32), *NSA[2:]),
+    ),
+    (ValueError, "block_size is None", lambda: tilewright.nsa_fwd(*NSA, block_size=None)),
+    (
+        TypeError,
+        "layer_norm: tensor bias is f16",
+        lambda: tilewright.layer_norm(zeros(2, 8), 8, None, zeros(8, dtype=F16)),
+    ),
+    (
+        ValueError,
+        "weight is on meta, but input is on cpu",
+        lambda: tilewright.layer_norm(zeros(2, 8), 8, zeros(8).to("meta")),
+    ),
+    (ValueError, "intermediate_size (I) is 30", lambda: tilewright.GatedMLP(16, 30)),
+    (ValueError, "hidden_size (H) is 0", lambda: tilewright.GatedMLP(0, 32)),
+    (TypeError, "g is bf16", lambda: tilewright.wy_bwd(*WY, zeros(1, 4, 1))),
+    (ValueError, "du[B, T, HV, V] = [1, 5, 1, 32]", lambda: tilewright.wy_bwd(*WY[:5], zeros(1, 5, 1, 32))),
 ]
 
 
@@ -155,6 +180,44 @@ MISTAKES = [
 def test_a_mistake_names_its_argument(sim, kind, message, call):
     with pytest.raises(kind, match=re.escape(message)):
         call()
+
+
+def nsa_with(batch=1, queries=4, heads=1, **options):
+    k = zeros(batch, 4, heads, 32)
+    return tilewright.nsa_fwd(zeros(batch, queries, 16, 32), k, k, zeros(batch, queries, heads, 2).int(), **options)
+
+
+def wy_with(batch=1, heads=1, width=32, chunk=64, **options):
+    k, dw, v = zeros(batch, 4, heads, width), zeros(batch, 4, 2, width), zeros(batch, 4, 2, 32)
+    return tilewright.wy_bwd(k, v, zeros(batch, 4, 2), zeros(batch, 4, 2, chunk), dw, v, **options)
+
+
+BROKEN_CONTRACTS = [
+    (
+        "multiples of 8.*w_gate.I, H. of shape .30, 16.",
+        lambda: tilewright.gated_mlp(*mlp_inputs("cpu", 2, hidden=16, inner=30)),
+    ),
+    ("HQ must be a multiple of H.*q.B, TQ, HQ, K. of shape .1, 4, 16, 32.", lambda: nsa_with(heads=3)),
+    ("HQ must be a multiple of H", lambda: nsa_with(heads=32)),
+    ("TQ must be at most TK", lambda: nsa_with(queries=5)),
+    ("cu_seqlens needs B = 1", lambda: nsa_with(batch=2, cu_seqlens=torch.tensor([0, 4]))),
+    ("HV must be a multiple of H", lambda: wy_with(heads=3)),
+    ("C must be 16, 32 or 64", lambda: wy_with(chunk=128)),
+    ("K and V must be at most 256", lambda: wy_with(width=257)),
+    ("cu_seqlens needs B = 1", lambda: wy_with(batch=2, cu_seqlens=torch.tensor([0, 4]))),
+]
+
+
+@pytest.mark.parametrize(("message", "call"), BROKEN_CONTRACTS, ids=[row[0] for row in BROKEN_CONTRACTS])
+def test_a_broken_contract_is_one_that_shims_fall_back_on(sim, message, call):
+    with pytest.raises(UnsupportedValue, match=message):
+        call()
+
+
+def test_a_pickled_module_of_the_first_release_is_found():
+    for name in "GatedMLP", "L2Norm", "LayerNorm":
+        assert pickle.loads(f"ctilewright.modules\n{name}\n.".encode()) is getattr(tilewright, name)
+        assert name in tilewright.__all__
 
 
 def test_cpu_tensors_run_only_on_request(sim):

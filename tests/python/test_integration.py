@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from torch.autograd import forward_ad
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 
 import tilewright
@@ -59,6 +60,22 @@ def test_compile_makes_one_graph_for_every_length(device):
         inputs = block_inputs(device, tokens)
         with torch.compiler.set_stance(stance):
             assert_same_bits(with_gradients(compiled, *inputs), with_gradients(block, *inputs))
+
+
+def test_export_keeps_every_leading_dimension_symbolic(sim):
+    sizes = {0: torch.export.Dim("batch"), 1: torch.export.Dim("tokens")}
+    module = torch.nn.Sequential(tilewright.LayerNorm(64), tilewright.GatedMLP(64, 128), tilewright.L2Norm()).bfloat16()
+    exported = torch.export.export(module, (randn(sim, 2, 5, 64),), dynamic_shapes=(sizes,)).module()
+    x = randn(sim, 3, 7, 64)
+    assert_same_bits(exported(x), module(x))
+
+
+def test_a_length_that_depends_on_data_stays_a_symbol(sim):
+    with torch._subclasses.FakeTensorMode(shape_env=ShapeEnv()):
+        x = randn(sim, 9, 4, 64)[torch.empty(9, dtype=torch.bool)]
+        y, rstd = tilewright.kernels["l2norm_fwd"](x)
+    assert (str(y.shape), str(rstd.shape)) == (str(x.shape), str(x.shape[:2]))
+    assert isinstance(y.shape[0], torch.SymInt)
 
 
 def test_compile_with_optional_tensors(sim):

@@ -1,5 +1,6 @@
 """Kernels called directly, shipped or exported."""
 
+import json
 import re
 import subprocess
 
@@ -8,9 +9,9 @@ import safetensors.torch
 import torch
 
 import tilewright
-from benchmark import references
 from checks import COMMAND, assert_close, mlp_inputs, randn
-from tilewright.signature import Signature
+from operators.matmul import references as matmul
+from operators.norm import references as norm
 
 
 def test_arguments_by_name_and_optional_outputs(device):
@@ -18,7 +19,7 @@ def test_arguments_by_name_and_optional_outputs(device):
     kernel = tilewright.kernels["gated_mlp_fwd"]
     out, gate, up = kernel(x, w_gate, w_down=w_down, w_up=w_up, outputs=["up", "gate"])
     assert_close([gate, up], [x.double() @ weight.double().T for weight in (w_gate, w_up)])
-    assert_close([out, kernel(x, w_gate, w_up, w_down)], references.gated_mlp_fwd(x, w_gate, w_up, w_down) * 2)
+    assert_close([out, kernel(x, w_gate, w_up, w_down)], matmul.gated_mlp_fwd(x, w_gate, w_up, w_down) * 2)
 
 
 def test_a_stated_configuration(device):
@@ -30,13 +31,13 @@ def test_a_stated_configuration(device):
 
 
 MISTAKES = [
-    (TypeError, "the tensor b is missing", lambda gemm, a: gemm(a)),
+    (TypeError, "tensor b is missing", lambda gemm, a: gemm(a)),
     (TypeError, "takes 2 tensors", lambda gemm, a: gemm(a, a, a)),
     (TypeError, "got a twice", lambda gemm, a: gemm(a, a, a=a)),
     (TypeError, "got alpha but takes only a, b", lambda gemm, a: gemm(a, a, alpha=2)),
     (TypeError, "eps must be a number", lambda _, a: tilewright.kernels["l2norm_fwd"](a, eps="small")),
     (ValueError, "no optional output bias", lambda gemm, a: gemm(a, a, outputs=["bias"])),
-    (ValueError, "b has shape [8, 16], but must be [N, K], and a makes K 8", lambda gemm, a: gemm(a, a.repeat(1, 2))),
+    (ValueError, "K is 8 in tensor a[M, K] = [8, 8], but 16 in tensor b", lambda gemm, a: gemm(a, a.repeat(1, 2))),
     (ValueError, "no parameter depth", lambda gemm, _: gemm.configured(depth=2)),
     (ValueError, "no architecture named 'sm_10'", lambda gemm, a: gemm.configured(arch="sm_10")(a, a)),
 ]
@@ -65,17 +66,26 @@ def test_leading_dimensions_fold_as_in_the_run_command(sim, tmp_path, first, sec
     assert torch.equal(dx, safetensors.torch.load_file(tmp_path / "out")["dx"])
 
 
-def test_an_extent_that_only_outputs_have_must_be_stated(sim):
-    extents = [("T", True, 64), ("NT", True, 4), ("M", True, 1)]
-    tensors = [("x", True, False, False, [("T", 0)], ""), ("sums", False, True, False, [("NT", 0)], "")]
-    tensors.append(("spare", False, True, True, [("M", 0)], ""))
-    kernel = tilewright.Kernel(Signature((None, "tile_sums", extents, tensors, [], [], [("f32", "f32", ["f32"] * 3)])))
-    with pytest.raises(TypeError, match="no input gives NT, which sizes the output sums: pass NT="):
-        kernel(torch.ones(160))
+def test_an_extent_that_only_outputs_have_must_be_stated(sim, tmp_path):
+    subprocess.run([COMMAND, "export", "l2norm_fwd", "--set", "D=96", "-o", tmp_path], check=True, capture_output=True)
+    manifest = json.loads((tmp_path / "manifest.json").read_text())
+    (entry,) = manifest["kernels"]
+    entry["extents"] += [{"name": "NT", "dynamic": True}, {"name": "M", "dynamic": True}]
+    _, y, rstd = entry["tensors"]
+    y["optional"], y["axes"][0]["extent"], rstd["axes"][0] = True, "M", {"extent": "NT", "plus": 1}
+    (variant,) = entry["variants"]
+    for bucket in variant["buckets"]:
+        bucket["extents"] |= {"NT": 1, "M": 1}
+    entry["variants"].append(variant | {"present": ["y"]})
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    kernel = tilewright.load(tmp_path)["l2norm_fwd"]
+
+    with pytest.raises(TypeError, match=r"gives NT, which sizes its output rstd.*: state it, as with NT=VALUE"):
+        kernel(randn(sim, 160, 96))
     with torch._subclasses.FakeTensorMode():
-        assert kernel(torch.ones(160), NT=10).shape == (10,)
-        with pytest.raises(TypeError, match="pass M="):
-            kernel(torch.ones(160), NT=10, outputs=["spare"])
+        assert kernel(randn(sim, 160, 96), NT=10).shape == (11,)
+        with pytest.raises(TypeError, match="as with M="):
+            kernel(randn(sim, 160, 96), NT=10, outputs=["y"])
 
 
 def test_an_option_is_for_the_kernel_to_judge(sim):
@@ -93,7 +103,7 @@ def exported(tmp_path_factory):
 
 def test_an_export_runs(gpu, exported):
     x = randn(gpu, 3, 77, 96)
-    assert_close(exported(x, eps=0.25), references.l2norm_fwd(x, 0.25))
+    assert_close(exported(x, eps=0.25), norm.l2norm_fwd(x, 0.25))
     with pytest.raises(ValueError, match="D=96"):
         exported(randn(gpu, 3, 64))
 

@@ -7,8 +7,8 @@ import torch.nn.functional as F
 import tilewright
 from benchmark import cases
 from benchmark.measure import our_contender
-from benchmark.sequences import select_blocks
 from checks import assert_close, assert_matches, mlp_inputs, plain_mlp, randn, with_gradients
+from operators.nsa.workloads import select_blocks
 
 
 def test_layer_norm_at_full_size(gpu):

@@ -91,7 +91,7 @@ CHANGES = {
     "gate_proj has a hook": lambda mlp: mlp.gate_proj.register_forward_pre_hook(lambda _, x: -x[0]),
     "down_proj has a hook": lambda mlp: mlp.down_proj.register_full_backward_hook(lambda *_: None),
     "up_proj has its forward replaced": lambda mlp: setattr(mlp.up_proj, "forward", copy.copy(mlp.gate_proj.forward)),
-    "x is torch.float32": lambda mlp: mlp.float(),
+    "x is f32": lambda mlp: mlp.float(),
     "the tensors are on the CPU": lambda _: tilewright.use_simulator(False),
 }
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <set>
 
+#include "operators/matmul/references.h"
+#include "operators/nsa/references.h"
 #include "tests/references/samples.h"
 #include "tilewright/error.h"
 

@@ -6,6 +6,9 @@
 #include <numbers>
 #include <numeric>
 
+#include "operators/delta_rule/references.h"
+#include "operators/matmul/references.h"
+#include "operators/norm/references.h"
 #include "tests/references/samples.h"
 
 namespace references {

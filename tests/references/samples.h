@@ -5,7 +5,7 @@
 #include <random>
 #include <string>
 
-#include "kernels/references.h"
+#include "tilewright/kernel.h"
 
 namespace references {
 

@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "kernels/shipped.h"
+#include "operators/shipped.h"
 #include "runtime/call/describe.h"
 #include "runtime/cli/commands.h"
 

@@ -52,6 +52,25 @@ TEST_CASE_FIXTURE(Shards, "merges at once into one file keep every record") {
   CHECK(tw::read_records(path("kernels/accumulate/tuned.json")).size() == 4 * 2);
 }
 
+TEST_CASE_FIXTURE(Shards, "results are shipped to the operator's folder that holds the kernel") {
+  const auto add_source = [&](const std::string& folder) {
+    std::filesystem::create_directories(path(folder));
+    write_file(path(folder + "/kernel.cpp"), "");
+  };
+  const std::string line = tw::concat("merge ", shard("a", 3), " --ship ", path("operators"));
+  add_source("operators/sums/accumulate");
+  std::filesystem::create_directories(path("operators/backup/accumulate"));
+  REQUIRE(command(line).status == 0);
+  CHECK(!tw::read_records(path("operators/sums/accumulate/tuned.json")).empty());
+  CHECK(!std::filesystem::exists(path("operators/accumulate")));
+
+  add_source("operators/backup/accumulate");
+  support::expect_contains(command(line).errors, "accumulate has more than one folder");
+  std::filesystem::create_directory(path("operators/accumulate"));
+  REQUIRE(command(line).status == 0);
+  CHECK(std::filesystem::exists(path("operators/accumulate/tuned.json")));
+}
+
 TEST_CASE_FIXTURE(Shards, "a file of no bytes is an empty store, and a cut dump is not") {
   write_file(path("killed.sqlite"), "");
   CHECK(command(tw::concat("merge ", path("killed.sqlite"), " ", shard("a", 3), " -o ", path("all.sqlite"))).status ==

@@ -3,8 +3,8 @@
 
 #include <thread>
 
-#include "kernels/shipped.h"
 #include "lowering/compile.h"
+#include "operators/shipped.h"
 #include "runtime/jit/compile.h"
 #include "runtime/tuned/buckets.h"
 #include "runtime/tuned/configure.h"

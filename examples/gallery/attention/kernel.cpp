@@ -3,9 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "gallery/gallery.h"
-#include "kernels/exact/matrix.h"
-#include "kernels/online_softmax.h"
+#include "operators/attention/online_softmax.h"
+#include "operators/common/exact/matrix.h"
 
 namespace gallery {
 namespace {
@@ -73,7 +72,7 @@ struct Attention {
   }
 
   static Config configure(const tw::Variant& variant, const tw::Target& target) {
-    if (target.arch == tw::Arch::sm_90a) return {.block_S = variant["D"] <= 128 ? 128 : 64};
+    if (target.has(tw::Feature::Wgmma)) return {.block_S = variant["D"] <= 128 ? 128 : 64};
     return {.block_T = 64, .block_S = variant["D"] <= 128 ? 64 : 32, .stages = 3, .threads = 128};
   }
 

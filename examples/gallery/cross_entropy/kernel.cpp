@@ -1,8 +1,7 @@
 // lse = log Σ exp(logits),  loss = lse − logits[label],  dlogits = exp(logits − lse) − onehot(label)
 #include <cmath>
 
-#include "gallery/gallery.h"
-#include "kernels/exact/matrix.h"
+#include "operators/common/exact/matrix.h"
 #include "tilewright/tilewright.h"
 
 namespace gallery {

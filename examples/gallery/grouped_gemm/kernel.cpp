@@ -1,9 +1,8 @@
 // c[rows of g] = a[rows of g]·b[g]ᵀ, where group g has the rows from offsets[g] up to offsets[g + 1]
-#include "gallery/gallery.h"
-#include "kernels/exact/matrix.h"
-#include "kernels/exact/sequences.h"
-#include "kernels/products.h"
-#include "kernels/sequence_tiles.h"
+#include "operators/common/exact/matrix.h"
+#include "operators/common/exact/sequences.h"
+#include "operators/common/sequence_tiles.h"
+#include "operators/matmul/products.h"
 
 namespace gallery {
 namespace {

@@ -1,9 +1,8 @@
 // h = x + residual,  y = h·weight/√(mean(h²) + eps)
 #include <cmath>
 
-#include "gallery/gallery.h"
-#include "kernels/exact/matrix.h"
-#include "kernels/rows.h"
+#include "operators/common/exact/matrix.h"
+#include "operators/norm/rows.h"
 
 namespace gallery {
 namespace {

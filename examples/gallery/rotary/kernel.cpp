@@ -1,7 +1,6 @@
 // Each head's halves (a, b) become (a·cos − b·sin, b·cos + a·sin), at the angles of the token's position
 #include <algorithm>
 
-#include "gallery/gallery.h"
 #include "tilewright/tilewright.h"
 
 namespace gallery {

@@ -2,10 +2,18 @@
 // build of torch. tilewright/_native.pyi describes each function.
 #include "runtime/python/native/objects.h"
 
+#include <algorithm>
+#include <functional>
 #include <span>
 
+#include "dsl/base/elements.h"
 #include "lowering/compile.h"
+#include "runtime/call/adapt.h"
+#include "runtime/call/describe.h"
+#include "runtime/call/signature.h"
+#include "runtime/call/wrong_type.h"
 #include "runtime/devices/device.h"
+#include "runtime/tuned/configure.h"
 #include "tilewright/error.h"
 #include "tilewright/export.h"
 #include "tilewright/launcher.h"
@@ -23,6 +31,11 @@ struct HeldKernel {
   static constexpr const char* capsule_name = "tilewright.Kernel";
   Kernel kernel;
   decltype(ExportedKernel::load) load;
+};
+
+struct HeldVariant {
+  static constexpr const char* capsule_name = "tilewright.Variant";
+  Variant variant;
 };
 
 struct Loaded {
@@ -52,29 +65,22 @@ struct Prepared {
   }
 };
 
-template <class T> T named(PyObject* object, std::optional<T> (*parse)(std::string_view), const std::string& what) {
-  const auto name = from_python<std::string>(object);
-  if (const std::optional<T> value = parse(name)) return *value;
-  throw Error(Error::Kind::BadInput, "there is no " + what + " named '" + name + "'");
+Arch architecture(const std::string& name) {
+  if (const std::optional<Arch> arch = parse_arch(name)) return *arch;
+  throw Error(Error::Kind::BadInput, "there is no architecture named '" + name + "'");
 }
 
 Object describe_tensor(const TensorInfo& tensor) {
   return tuple(tensor.name, tensor.access != Access::Out, tensor.access != Access::In, tensor.optional,
-               list(tensor.axes, [](const AxisInfo& axis) { return tuple(axis.extent, axis.plus); }), tensor.with);
-}
-
-Object describe_types(const TypeChoice& choice) {
-  return tuple(name_of(choice.dtype), name_of(choice.weight_dtype),
-               list(choice.tensors, [](DType type) { return name_of(type); }));
+               list(tensor.axes, [](const AxisInfo& axis) { return axis.extent; }), tensor.with);
 }
 
 Object describe(const HeldKernel& held) {
   const Kernel& kernel = held.kernel;
-  return tuple(capsule(held), kernel.name,
-               list(kernel.extents, [](const ExtentInfo& it) { return tuple(it.name, it.dynamic, it.example); }),
+  return tuple(capsule(held), kernel.name, list(kernel.extents, [](const ExtentInfo& it) { return it.name; }),
                list(kernel.tensors, describe_tensor),
                list(kernel.scalars, [](const ScalarInfo& it) { return tuple(it.name, is_float(it.dtype)); }),
-               list(kernel.parameters, [](std::string_view name) { return name; }), list(kernel.types, describe_types));
+               list(kernel.parameters, [](std::string_view name) { return name; }));
 }
 
 Object bundled(Arguments) {
@@ -86,25 +92,68 @@ Object exported(Arguments arguments) {
               [](const ExportedKernel& it) { return describe({it.kernel, it.load}); });
 }
 
+Request request_of(PyObject* extents) {
+  Request request;
+  request.values = from_python<decltype(Request::values)>(extents);
+  return request;
+}
+
+/// `in_torch` is the name of a torch dtype.
+DType element_type(const Kernel& kernel, std::size_t index, const std::string& in_torch) {
+  const auto row = std::ranges::find(element_table, in_torch, &ElementInfo::in_torch);
+  if (row == element_table.end()) runtime::require_tensor_type(kernel, index, "torch." + in_torch);
+  const auto type = static_cast<DType>(row - element_table.begin());
+  // A tensor that is updated would lose its wide values on the way back.
+  return kernel.tensors[index].access == Access::In && runtime::is_narrowed(kernel, index, type) ? DType::I32 : type;
+}
+
+Object solve(Arguments arguments) {
+  const Kernel& kernel = inside<HeldKernel>(arguments[0]).kernel;
+  const auto shapes = from_python<std::map<std::string, Shape>>(arguments[2]);
+  std::map<std::string, TensorType> given;
+  for (const auto& [name, type] : from_python<std::map<std::string, std::string>>(arguments[1])) {
+    given[name] = {element_type(kernel, runtime::index_of(kernel.tensors, name), type), shapes.at(name)};
+  }
+  Request request = request_of(arguments[3]);
+  request.with = from_python<decltype(Request::with)>(arguments[4]);
+  const runtime::SolvedCall call = runtime::solve_call(kernel, std::move(given), request);
+  runtime::require_output_extents(kernel, call, request, "");
+
+  const Problem& problem = call.resolved.problem;
+  const auto solved_tensor = [&](const TensorInfo& tensor) {
+    const auto [dtype, shape] = type_of(kernel, problem, tensor.name);
+    const bool is_made = tensor.access == Access::Out && runtime::is_present(tensor, problem.variant);
+    const auto formula = [](const runtime::Length& it) { return tuple(it.tensor, it.first, it.end, it.plus); };
+    return tuple(info_of(dtype).in_torch, list(shape, std::identity()),
+                 is_made ? list(runtime::output_lengths(kernel, call, tensor), formula) : own(Py_NewRef(Py_None)));
+  };
+  return tuple(capsule(HeldVariant{problem.variant}), runtime::describe(kernel, {.variant = problem.variant}),
+               list(kernel.tensors, solved_tensor));
+}
+
+Object require_contract(Arguments arguments) {
+  const Kernel& kernel = inside<HeldKernel>(arguments[0]).kernel;
+  const Variant variant = resolve(kernel, request_of(arguments[1])).problem.variant;
+  runtime::configure(kernel, variant, {}, {}, {}, [](const ir::Program&) {});
+  return own(Py_NewRef(Py_None));
+}
+
 Object load(Arguments arguments) {
   const HeldKernel& held = inside<HeldKernel>(arguments[0]);
-  Loaded loaded{.kernel = held.kernel,
-                .variant = {.dtype = named(arguments[1], parse_dtype, "type"),
-                            .weight_dtype = named(arguments[2], parse_dtype, "type"),
-                            .extents = from_python<decltype(Variant::extents)>(arguments[3]),
-                            .present = from_python<decltype(Variant::present)>(arguments[4])}};
-  const auto settings = from_python<Settings>(arguments[5]);
+  Loaded loaded{.kernel = held.kernel, .variant = inside<HeldVariant>(arguments[1]).variant};
+  const auto settings = from_python<Settings>(arguments[2]);
   DeviceOptions& device = loaded.device = {.kind = DeviceKind::Sim};
-  if (arguments[6] != Py_None) device = {.kind = DeviceKind::Gpu, .ordinal = from_python<int>(arguments[6])};
-  if (arguments[7] != Py_None) device.arch = named(arguments[7], parse_arch, "architecture");
+  if (arguments[3] != Py_None) device = {.kind = DeviceKind::Gpu, .ordinal = from_python<int>(arguments[3])};
+  if (arguments[4] != Py_None) device.arch = architecture(from_python<std::string>(arguments[4]));
   {
     const WithoutInterpreter unlocked;
     loaded.launcher = new Launcher(held.load ? held.load(loaded.variant, device)
                                              : Launcher(held.kernel, loaded.variant, device, settings));
   }
   Object alignments = list(loaded.kernel.tensors, [&](const TensorInfo& tensor) {
-    const bool absent = tensor.optional && !loaded.variant.present.contains(tensor.name);
-    return absent ? 1 : loaded.launcher->alignment(&tensor - loaded.kernel.tensors.data());
+    return !runtime::is_present(tensor, loaded.variant)
+               ? 1
+               : loaded.launcher->alignment(&tensor - loaded.kernel.tensors.data());
   });
   return tuple(capsule(std::move(loaded)), std::move(alignments));
 }
@@ -165,6 +214,8 @@ PyObject* guarded(PyObject*, PyObject* const* arguments, Py_ssize_t given) {
     return function({arguments, count}).release();
   } catch (const Raised&) {
     return nullptr;
+  } catch (const runtime::WrongType& error) {
+    return PyErr_Format(PyExc_TypeError, "%s", error.what());
   } catch (const Error& error) {
     const bool callers_fault = error.kind() == Error::Kind::BadInput || error.kind() == Error::Kind::Refused;
     return PyErr_Format(callers_fault ? PyExc_ValueError : PyExc_RuntimeError, "%s", error.what());
@@ -186,7 +237,9 @@ PyMODINIT_FUNC PyInit__native() {  // NOLINT(bugprone-reserved-identifier): Pyth
   using namespace tw::python;
   static PyMethodDef methods[] = {method<bundled, 0>("bundled"),
                                   method<exported, 1>("exported"),
-                                  method<load, 8>("load"),
+                                  method<solve, 5>("solve"),
+                                  method<require_contract, 2>("require_contract"),
+                                  method<load, 5>("load"),
                                   method<prepare, 4>("prepare"),
                                   method<launch, 4>("launch"),
                                   method<compile_to_ptx, 2>("compile_to_ptx"),

@@ -1,20 +1,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 class KernelHandle: ...
+class Variant: ...
 class Loaded: ...
 class Prepared: ...
 
-# The handle, name and summary, then the fields of signature.py's `Extent`, `TensorSlot`, scalars (name, whether it is a
-# float), parameters and `TypeChoice`.
+# The handle and the name, then the extents, the fields of signature.py's `TensorSlot`, the scalars (with whether each
+# is a float) and the parameters.
 Description = tuple[
-    KernelHandle,
-    str,
-    list[tuple[str, bool, int]],
-    list[tuple[str, bool, bool, bool, list[tuple[str, int]], str]],
-    list[tuple[str, bool]],
-    list[str],
-    list[tuple[str, str, list[str]]],
+    KernelHandle, str, list[str], list[tuple[str, bool, bool, bool, list[str], str]], list[tuple[str, bool]], list[str]
 ]
+# `Length` of runtime/call/adapt.h: an input or "", the first of its axes, the end of them, and a constant.
+Length = tuple[str, int, int, int]
 
 version: str
 
@@ -24,16 +21,25 @@ def bundled() -> list[Description]:
 def exported(directory: str, /) -> list[Description]:
     """The kernels of an export."""
 
-def load(
+def solve(
     kernel: KernelHandle,
-    dtype: str,
-    weight_dtype: str,
-    static_extents: Mapping[str, int],
-    present: Iterable[str],
-    settings: Mapping[str, int],
-    gpu: int | None,
-    arch: str | None,
+    dtypes: Mapping[str, str],
+    shapes: Mapping[str, Sequence[int]],
+    extents: Mapping[str, str],
+    outputs: Iterable[str],
     /,
+) -> tuple[Variant, str, list[tuple[str, list[int], list[Length] | None]]]:
+    """The variant that these inputs ask for, and a text that stands for it.
+
+    For each of the kernel's tensors, it also returns torch's name for the type, the shape that the kernel sees and, for
+    an output that is present, the shape that the caller sees. Raises TypeError or ValueError.
+    """
+
+def require_contract(kernel: KernelHandle, extents: Mapping[str, str], /) -> None:
+    """Raises ValueError where the kernel does not take these static extents. It compiles nothing."""
+
+def load(
+    kernel: KernelHandle, variant: Variant, settings: Mapping[str, int], gpu: int | None, arch: str | None, /
 ) -> tuple[Loaded, list[int]]:
     """Compiles a variant for a GPU or the simulator. Also returns each tensor's alignment in bytes."""
 

@@ -42,8 +42,8 @@ def register(launcher: Launcher, gradient: Gradient | None) -> Callable[..., Any
         inputs, values, wanted = split(arguments)
         named = {name: value for name, value in zip(signature.values, values, strict=True) if value is not None}
         device = next((tensor.device for tensor in inputs if tensor is not None), "cuda")
-        outputs = signature.outputs_of(signature.solve(inputs, named), wanted)
-        return [torch.empty(shape, dtype=dtype, device=device) for _, shape, dtype in outputs] or None
+        outputs = signature.solve(inputs, named, wanted).outputs.values()
+        return [torch.empty(shape, dtype=dtype, device=device) for shape, dtype in outputs] or None
 
     # A kernel's own names might be keywords of the schema language, so each gets a prefix.
     parameters = [

@@ -95,7 +95,7 @@ class Launcher:
         self.arch = arch
         self._updated = [place for place, slot in enumerate(signature.inputs) if slot.is_written]
         self._plans: dict[tuple[Any, ...], Plan] = {}
-        self._variants: dict[tuple[Any, ...], tuple[_native.Loaded, list[int]] | str] = {}  # Or the refusal.
+        self._variants: dict[tuple[str, int | None], tuple[_native.Loaded, list[int]] | str] = {}  # Or the refusal.
         self._loading = threading.Lock()
 
     def launch(self, inputs: Inputs, values: Values, wanted: tuple[str, ...]) -> list[torch.Tensor]:
@@ -143,50 +143,47 @@ class Launcher:
     def plan(self, inputs: Inputs, values: Values, wanted: tuple[str, ...]) -> Plan:
         signature = self.signature
         named = {name: value for name, value in zip(signature.values, values, strict=True) if value is not None}
-        problem = signature.solve(inputs, named)
-        outputs = signature.outputs_of(problem, wanted)
-        given = {slot.name: it for slot, it in zip(signature.inputs, inputs, strict=True) if it is not None}
+        problem = signature.solve(inputs, named, wanted)
+        given = problem.given
         places = {slot.name: place for place, slot in enumerate(signature.inputs) if slot.name in given}
-        places |= {slot.name: len(inputs) + place for place, (slot, _, _) in enumerate(outputs)}
+        places |= {name: len(inputs) + place for place, name in enumerate(problem.outputs)}
         device = self._device_of(given)
         gpu = device.index if device.type == "cuda" else None
-        present = tuple(slot.name for slot in signature.tensors if slot.optional and slot.name in places)
-        loaded, alignments = self._load(problem, present, gpu)
+        variant = self._load(problem, gpu)
+        if isinstance(variant, str):
+            raise signature.refusal(variant, problem, named)
+        loaded, alignments = variant
 
-        shapes = [signature.kernel_shape(slot, problem) for slot in signature.tensors]
-        strides: list[Shape] = [()] * len(shapes)
-        copies = []
-        for index, slot in enumerate(signature.tensors):
-            if slot.name in given:
-                tensor, dtype = given[slot.name], signature.dtype_of(slot, problem)
-                usable = _usable_strides(tensor, shapes[index], alignments[index]) if tensor.dtype == dtype else None
-                if usable is None:
-                    copies.append((places[slot.name], dtype))
-                else:
-                    strides[index] = usable
-        prepared, workspace_bytes, settings = _native.prepare(loaded, shapes, strides, named)
+        strides, copies = [], []
+        for slot, (shape, dtype), alignment in zip(signature.tensors, problem.tensors, alignments, strict=True):
+            usable: Shape | None = ()
+            if (tensor := given.get(slot.name)) is not None:
+                usable = _usable_strides(tensor, shape, alignment) if tensor.dtype == dtype else None
+            if usable is None:
+                copies.append((places[slot.name], dtype))
+            strides.append(usable or ())
+        shapes = [shape for shape, _ in problem.tensors]
+        try:
+            prepared, workspace_bytes, settings = _native.prepare(loaded, shapes, strides, named)
+        except ValueError as reason:  # The contract on the dynamic extents.
+            raise signature.refusal(reason, problem, named) from None
 
-        allocations = [(shape, _dense_strides(shape), dtype) for _, shape, dtype in outputs]
+        allocations = [(shape, _dense_strides(shape), dtype) for shape, dtype in problem.outputs.values()]
         if workspace_bytes:
             allocations.append(((workspace_bytes + WORKSPACE_ALIGNMENT,), (1,), torch.uint8))
         order = [places.get(slot.name, -1) for slot in signature.tensors]
         return Plan(loaded, prepared, dict(settings), device, gpu, copies, allocations, workspace_bytes > 0, order)
 
-    def _load(self, problem: Problem, present: tuple[str, ...], gpu: int | None) -> tuple[_native.Loaded, list[int]]:
-        types = problem.types.dtype, problem.types.weight_dtype
-        static = {name: problem.extents[name] for name, extent in self.signature.extents.items() if not extent.dynamic}
-        key = (*types, *static.values(), present, gpu)
+    def _load(self, problem: Problem, gpu: int | None) -> tuple[_native.Loaded, list[int]] | str:
+        key = problem.variant_text, gpu
         with self._loading:
             if key not in self._variants:
                 handle = self.signature.handle
                 try:
-                    self._variants[key] = _native.load(handle, *types, static, present, self.settings, gpu, self.arch)
+                    self._variants[key] = _native.load(handle, problem.variant, self.settings, gpu, self.arch)
                 except ValueError as refusal:
-                    self._variants[key] = f"{self.signature.name}: {refusal}"
-            variant = self._variants[key]
-        if isinstance(variant, str):
-            raise UnsupportedValue(variant)
-        return variant
+                    self._variants[key] = str(refusal)
+            return self._variants[key]
 
     def _device_of(self, given: Mapping[str, torch.Tensor]) -> torch.device:
         if not given:

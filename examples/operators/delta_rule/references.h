@@ -1,0 +1,12 @@
+// What this operator's kernels must compute, in float64, and how to turn random numbers into valid inputs for them.
+#pragma once
+
+#include "tilewright/kernel.h"
+
+namespace kernels {
+
+void wy_bwd_reference(tw::ExactArgs& args);
+
+void wy_bwd_prepare(tw::SampleArgs& args);
+
+}  // namespace kernels

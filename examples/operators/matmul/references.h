@@ -1,0 +1,15 @@
+// What this operator's kernels must compute, in float64, and how to turn random numbers into valid inputs for them.
+#pragma once
+
+#include "tilewright/kernel.h"
+
+namespace kernels {
+
+void gemm_reference(tw::ExactArgs& args);
+void gated_mlp_fwd_reference(tw::ExactArgs& args);
+void gated_mlp_bwd_reference(tw::ExactArgs& args);
+
+void gated_mlp_fwd_prepare(tw::SampleArgs& args);
+void gated_mlp_bwd_prepare(tw::SampleArgs& args);
+
+}  // namespace kernels

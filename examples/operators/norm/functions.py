@@ -1,0 +1,120 @@
+"""L2Norm and LayerNorm for PyTorch. They take any leading dimensions and any strides."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from tilewright.arguments import can_autocast, renamed, require_tensors
+from tilewright.custom_op import Gradient
+from tilewright.errors import Unsupported, UnsupportedValue
+from tilewright.launch import Values
+from tilewright.shipped import Gradients, differentiable_gradients, gradients, kernels
+from tilewright.signature import Inputs
+
+__all__ = ["L2Norm", "LayerNorm", "l2norm", "layer_norm"]
+
+
+def l2norm(x: Tensor, eps: float = 1e-6) -> Tensor:
+    """`x / sqrt(sum(x²) + eps)` along the last dimension, in the type of `x`."""
+    return kernels["l2norm_fwd"]._differentiate((x,), (eps,))
+
+
+def complete_affine(x: Tensor, weight: Tensor | None, bias: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The kernels need both a weight and a bias."""
+    if weight is None:
+        weight = (x if bias is None else bias).new_ones(x.shape[-1])
+    return weight, torch.zeros_like(weight) if bias is None else bias
+
+
+def layer_norm(
+    input: Tensor,
+    normalized_shape: int | Sequence[int],
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """A drop-in for `torch.nn.functional.layer_norm`. Like it, it runs in float32 under CUDA autocast."""
+    affine = {name: tensor for name, tensor in (("weight", weight), ("bias", bias)) if tensor is not None}
+    require_tensors("layer_norm", input=input, **affine)
+    shape = tuple(normalized_shape) if isinstance(normalized_shape, Sequence) else (normalized_shape,)
+    if not shape or input.shape[-len(shape) :] != shape:
+        raise UnsupportedValue(
+            f"layer_norm: input has shape {list(input.shape)}, but normalized_shape is {list(shape)}"
+        )
+    x = input
+    if x.is_cuda and torch.is_autocast_enabled("cuda") and can_autocast(x):
+        x, affine = x.float(), {name: it.float() if can_autocast(it) else it for name, it in affine.items()}
+    for name, tensor in affine.items():
+        if tensor.shape != shape:
+            raise UnsupportedValue(f"layer_norm: {name} has shape {list(tensor.shape)}, but must have {list(shape)}")
+    if len(shape) > 1:
+        x, affine = x.flatten(-len(shape)), {name: tensor.flatten() for name, tensor in affine.items()}
+    try:
+        y = kernels["layernorm_fwd"]._differentiate(
+            (x, *complete_affine(x, affine.get("weight"), affine.get("bias"))), (eps,)
+        )
+    except Unsupported as error:
+        gamma = "bias" if weight is None else "weight"  # A weight that we made up takes after the bias.
+        raise renamed(error, layernorm_fwd="layer_norm", x="input", gamma=gamma, beta="bias") from None
+    return y.view(input.shape) if len(shape) > 1 else y
+
+
+class LayerNorm(nn.LayerNorm):
+    """A drop-in for `torch.nn.LayerNorm`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+
+class L2Norm(nn.Module):
+    def __init__(self, eps: float = 1e-6) -> None:
+        super().__init__()
+        self.eps = eps
+
+    def forward(self, x: Tensor) -> Tensor:
+        return l2norm(x, self.eps)
+
+    def extra_repr(self) -> str:
+        return f"eps={self.eps}"
+
+
+def _save_l2norm(ctx: Any, _inputs: Inputs, _values: Values, outputs: Sequence[Tensor]) -> None:
+    ctx.save_for_backward(*outputs)
+
+
+def _l2norm_backward(ctx: Any, dy: Tensor | None, drstd: Tensor | None) -> Gradients:
+    y, rstd = ctx.saved_tensors
+    if dy is not None and drstd is None and not torch.is_grad_enabled():
+        return kernels["l2norm_bwd"]._run((y, rstd, dy))
+    # `x` is not kept, so higher derivatives reach it through both outputs.
+    unit, scale = y.float(), rstd.unsqueeze(-1)
+    dx = torch.zeros_like(unit) if dy is None else dy - unit * (unit * dy).sum(-1, keepdim=True)
+    if drstd is not None:
+        dx = dx - unit * scale * drstd.unsqueeze(-1)
+    return [(dx * scale).to(y.dtype)]
+
+
+def _save_layer_norm(ctx: Any, inputs: Inputs, values: Values, outputs: Sequence[Tensor]) -> None:
+    ctx.mark_non_differentiable(*outputs[1:])
+    ctx.save_for_backward(*inputs[:2], *outputs[1:])
+    (ctx.eps,) = values
+
+
+def _layer_norm_backward(ctx: Any, dy: Tensor | None, *_: None) -> Gradients:
+    if dy is None:
+        return [None] * 3
+    x, weight, mean, rstd = ctx.saved_tensors
+    if not torch.is_grad_enabled():
+        return kernels["layernorm_bwd"]._run((dy, x, weight, mean, rstd))
+
+    def plain(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return F.layer_norm(x.float(), weight.shape, weight.float(), bias.float(), ctx.eps).to(x.dtype)
+
+    return differentiable_gradients(plain, (x, weight, torch.zeros_like(weight)), dy)
+
+
+gradients["l2norm_fwd"] = Gradient(_save_l2norm, _l2norm_backward)
+gradients["layernorm_fwd"] = Gradient(_save_layer_norm, _layer_norm_backward)

@@ -1,0 +1,114 @@
+"""The L2Norm and LayerNorm workloads."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from benchmark.case import NO_CLIFF, Case, Inputs, compiled, imported, randn, suffix
+
+from . import references
+
+
+def l2norm_cases(rows: int, width: int, target: float, dtype: torch.dtype = torch.bfloat16) -> Iterator[Case]:
+    def forward(x: Tensor) -> tuple[Tensor, Tensor]:
+        rstd = torch.rsqrt(x.float().square().sum(-1) + 1e-6)
+        return (x.float() * rstd[:, None]).to(x.dtype), rstd
+
+    def backward(y: Tensor, rstd: Tensor, dy: Tensor) -> Tensor:
+        along = (dy.float() * y.float()).sum(-1, keepdim=True)
+        return ((dy.float() - along * y.float()) * rstd[:, None]).to(y.dtype)
+
+    def matrix() -> Tensor:
+        return randn(rows, width, dtype=dtype)
+
+    shape, size = f"{rows}x{width}{suffix(dtype)}", rows * width * 2
+    yield Case(
+        f"l2norm_fwd/{shape}",
+        bytes_moved=2 * size + 4 * rows,
+        flops=0,
+        make_inputs=lambda: (matrix(),),
+        peers={"fla": imported("fla.modules.l2norm", "l2norm_fwd"), "torch.compile": compiled(forward)},
+        target=target,
+        kernel="l2norm_fwd",
+        reference=references.l2norm_fwd,
+    )
+    yield Case(
+        f"l2norm_bwd/{shape}",
+        bytes_moved=3 * size + 4 * rows,
+        flops=0,
+        make_inputs=lambda: (*forward(matrix()), matrix()),
+        peers={"fla": imported("fla.modules.l2norm", "l2norm_bwd"), "torch.compile": compiled(backward)},
+        target=target,
+        kernel="l2norm_bwd",
+        reference=references.l2norm_bwd,
+    )
+
+
+def layernorm_cases(
+    rows: int, width: int, forward_target: float, backward_target: float, dtype: torch.dtype = torch.bfloat16
+) -> Iterator[Case]:
+    def forward(x: Tensor, gamma: Tensor, beta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return torch.native_layer_norm(x, (width,), gamma, beta, 1e-5)
+
+    def backward(dy: Tensor, x: Tensor, gamma: Tensor, beta: Tensor, mean: Tensor, rstd: Tensor) -> Any:
+        return torch.ops.aten.native_layer_norm_backward(
+            dy, x, (width,), mean[:, None], rstd[:, None], gamma, beta, [True] * 3
+        )
+
+    def forward_inputs() -> Inputs:
+        return randn(rows, width, dtype=dtype), randn(width, dtype=dtype), randn(width, dtype=dtype)
+
+    def backward_inputs() -> Inputs:
+        inputs = forward_inputs()
+        _, mean, rstd = forward(*inputs)
+        return randn(rows, width, dtype=dtype), *inputs, mean.flatten(), rstd.flatten()
+
+    liger_forward = imported("liger_kernel.ops.layer_norm", "layer_norm_forward")
+    shape, size = f"{rows}x{width}{suffix(dtype)}", rows * width * 2
+    yield Case(
+        f"layernorm_fwd/{shape}",
+        bytes_moved=2 * size + 8 * rows,
+        flops=0,
+        make_inputs=forward_inputs,
+        peers={
+            "torch": forward,
+            "torch.compile": compiled(forward),
+            "fla": imported("fla.modules.layernorm", "layer_norm_fwd"),
+            "liger": lambda *inputs: liger_forward(*inputs, 1e-5),
+        },
+        target=forward_target,
+        kernel="layernorm_fwd",
+        reference=references.layernorm_fwd,
+    )
+    yield Case(
+        f"layernorm_bwd/{shape}",
+        bytes_moved=3 * size + 8 * rows,
+        flops=0,
+        make_inputs=backward_inputs,
+        peers={
+            "torch": backward,
+            "torch.compile": compiled(backward),
+            "fla": imported("fla.modules.layernorm", "layer_norm_bwd"),
+            "liger": imported("liger_kernel.ops.layer_norm", "layer_norm_backward"),
+        },
+        target=backward_target,
+        kernel="layernorm_bwd",
+        call=lambda kernel, dy, x, gamma, _, mean, rstd: kernel(dy, x, gamma, mean, rstd),
+        reference=lambda dy, x, gamma, _, mean, rstd: references.layernorm_bwd(dy, x, gamma, mean, rstd),
+    )
+
+
+def usual_cases() -> Iterator[Case]:
+    for rows, width in (524288, 128), (65536, 128), (16384, 2048):
+        yield from l2norm_cases(rows, width, 0.98)
+    for rows, width, backward_target in (4096, 8192, 1.25), (8192, 5120, 1.35), (32768, 768, 1.4):
+        yield from layernorm_cases(rows, width, 1.0, backward_target)
+
+
+def edge_cases() -> Iterator[Case]:
+    shapes = [(262144, 96), (16384, 1000), (16384, 1023), (2048, 16384), (1, 2048), (64, 2048)]
+    for rows, width, dtype in [*((*shape, torch.bfloat16) for shape in shapes), (16384, 2048, torch.float16)]:
+        yield from l2norm_cases(rows, width, NO_CLIFF, dtype)
+        yield from layernorm_cases(rows, width, NO_CLIFF, NO_CLIFF, dtype)

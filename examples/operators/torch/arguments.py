@@ -1,0 +1,30 @@
+"""What the operators' functions do to their arguments before a kernel sees them."""
+
+import re
+
+import torch
+from torch import Tensor
+
+from .errors import Unsupported, UnsupportedType
+
+
+def require_tensors(function: str, **arguments: object) -> None:
+    for name, argument in arguments.items():
+        if not isinstance(argument, Tensor):
+            raise UnsupportedType(f"{function}: {name} must be a tensor, not {type(argument).__name__}")
+
+
+def can_autocast(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() and tensor.dtype != torch.float64
+
+
+def autocast_dtype(tensor: Tensor) -> torch.dtype:
+    """The type in which a matrix product would take the tensor."""
+    device = tensor.device.type
+    is_eligible = device in ("cuda", "cpu") and can_autocast(tensor)
+    return torch.get_autocast_dtype(device) if is_eligible and torch.is_autocast_enabled(device) else tensor.dtype
+
+
+def renamed(error: Unsupported, **names: str) -> Unsupported:
+    """A kernel's error, in the words of a function that has other names for it and its tensors."""
+    return type(error)(re.sub(r"\w+", lambda word: names.get(word[0], word[0]), str(error)))

@@ -1,0 +1,21 @@
+"""The shipped kernels, and what their backward passes share."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from .custom_op import Gradient
+from .kernel import Kernel
+
+Gradients = Sequence[Tensor | None]
+
+# By the kernel's name. Each operator adds its gradients as it is imported, and then the package makes the kernels.
+gradients: dict[str, Gradient] = {}
+kernels: dict[str, Kernel] = {}
+
+
+def differentiable_gradients(function: Callable[..., Tensor], inputs: Sequence[Tensor], dy: Tensor) -> Gradients:
+    """The backward kernels cannot serve `create_graph=True`. There `function`, in PyTorch's own ops, takes over."""
+    inputs = [tensor.view_as(tensor) if tensor.requires_grad else tensor.detach().requires_grad_() for tensor in inputs]
+    return torch.autograd.grad(function(*inputs), inputs, dy, create_graph=True)

@@ -1,8 +1,0 @@
-// Puts the shipped kernels into the PyTorch package.
-#include "kernels/shipped.h"
-
-namespace tw::python {
-
-std::vector<Kernel> bundled_kernels() { return kernels::shipped(); }
-
-}  // namespace tw::python
