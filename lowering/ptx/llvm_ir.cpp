@@ -119,6 +119,20 @@ class FunctionBuilder {
     return made;
   }
 
+  /// LLVM's coalescer is quadratic in the uses of one register, so a much used one is read through a series of copies.
+  Value* operand(Reg reg) {
+    constexpr int uses_of_a_copy = 256;
+    Value* value = values_[reg];
+    if (llvm::isa<llvm::Constant>(value)) return value;
+    auto& [copy, uses] = copies_[{b_.GetInsertBlock(), value}];
+    if (++uses % uses_of_a_copy == 0) {
+      const char kind = constraint_of(reg);
+      const std::string width = kind == 'b' ? "pred" : (kind == 'l' ? "b64" : "b32");
+      copy = call("mov." + width + " $0, $1;", std::string{'=', kind, ',', kind}, value->getType(), {value}, true);
+    }
+    return copy != nullptr ? copy : value;
+  }
+
   void add(const Assembly& assembly) {
     std::string constraints;
     llvm::SmallVector<llvm::Type*> results;
@@ -130,7 +144,7 @@ class FunctionBuilder {
     for (const Reg input : assembly.inputs) {
       const bool tied = assembly.in_place && inputs.size() < results.size();
       constraints += (tied ? std::to_string(inputs.size()) : std::string(1, constraint_of(input))) + ',';
-      inputs.push_back(values_[input]);
+      inputs.push_back(operand(input));
     }
     if (assembly.tensor_map != none) {
       constraints += "l,";
@@ -212,6 +226,16 @@ class FunctionBuilder {
     return b_.CreateSelect(fits, shifted, llvm::Constant::getNullValue(x->getType()));
   }
 
+  /// LLVM would turn `a < 0 ? a : 0` into a minimum, which differs at -0.
+  Value* select(Value* condition, Value* yes, Value* no) {
+    const auto* comparison = llvm::dyn_cast<llvm::FCmpInst>(condition);
+    const auto compared = [&](Value* arm) {
+      return !llvm::isa<llvm::Constant>(arm) && llvm::is_contained(comparison->operands(), arm);
+    };
+    if (comparison == nullptr || !(compared(yes) || compared(no))) return b_.CreateSelect(condition, yes, no);
+    return call("selp.f32 $0, $1, $2, $3;", "=f,f,f,b", yes->getType(), {yes, no, condition}, true);
+  }
+
   Value* arithmetic(const Alu& op) {
     using llvm::Instruction;
     namespace id = llvm::Intrinsic;
@@ -240,7 +264,7 @@ class FunctionBuilder {
       case AluOp::Less: return floats ? b_.CreateFCmpOLT(x, y) : b_.CreateICmpSLT(x, y);
       case AluOp::LessEqual: return floats ? b_.CreateFCmpOLE(x, y) : b_.CreateICmpSLE(x, y);
       case AluOp::LessUnsigned: return b_.CreateICmpULT(x, y);
-      case AluOp::Select: return b_.CreateSelect(x, y, values_[op.operands[2]]);
+      case AluOp::Select: return select(x, y, values_[op.operands[2]]);
       case AluOp::Fma: return b_.CreateFMA(x, y, values_[op.operands[2]]);
       case AluOp::Neg: return floats ? b_.CreateFNeg(x) : b_.CreateNeg(x);
       case AluOp::Abs:
@@ -355,6 +379,7 @@ class FunctionBuilder {
   llvm::IRBuilder<> b_;
   llvm::Function* function_ = nullptr;
   std::vector<Value*> values_;
+  llvm::DenseMap<std::pair<BasicBlock*, Value*>, std::pair<Value*, int>> copies_;
   std::vector<llvm::DILocation*> lines_;
 };
 

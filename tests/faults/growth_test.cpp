@@ -34,3 +34,14 @@ TRAP_CASE("unrolled gemms with buffers of their own share memory on every target
     io.store(sum);
   });
 }
+
+TEST_CASE("2,000 unrolled trips through shared memory compile, and are right") {
+  check(tw::DeviceKind::Sim,
+        [](const Args& io, int) {
+          auto sum = tw::fragment<tw::f32>(step, side).zeroed();
+          for (int k = 0; k < 2000; ++k) sum += tw::shared(io.a_rows(k % 7));
+          tw::loop(side / step,
+                   [&](tw::Index k) { tw::copy(sum, io.c(tw::range(k * step + block(), step), tw::all)); });
+        },
+        {1});
+}
