@@ -48,7 +48,7 @@ class Entered {
 
 }  // namespace
 
-TEST_CASE_FIXTURE(Recorded, "a launcher stays in a green context of its GPU, and outlives it") {
+TEST_CASE_FIXTURE(Recorded, "a launcher stays in a green context of its device, and outlives it") {
   const tw::Kernel kernel = awkward_kernel();
   const tw::Shape shape{8, 64};
   const std::vector<tw::TensorView> tensors(3, {reinterpret_cast<void*>(0x1000), shape});

@@ -129,12 +129,13 @@ void mutate(const std::string& name, const std::string& words, Arch arch, Tally&
       ++tally.mutants;
       ++number;
       if (survives(site, program, alone))
-        tally.survivors.push_back(concat(name, " ", name_of(arch), " #", number, " ", site.name));
+        tally.survivors.push_back(
+            concat(name, " ", name_of(arch), " #", number, " ", site.name.substr(0, site.name.find(' '))));
     }
   }
 }
 
-TEST_CASE("the checker objects to at least 95% of the mutants") {
+TEST_CASE("the checker objects to every mutant but those that are listed") {
   // Sizes at which every ring wraps, every persistent loop comes round again, and no part of a tile is always clipped.
   const std::map<std::string, std::string> problems{
       {"l2norm_fwd", "T=77 D=768 block_T=1 stages=2 threads=256"},
@@ -151,9 +152,18 @@ TEST_CASE("the checker objects to at least 95% of the mutants") {
   for (const auto& [name, words] : problems) {
     for (const Arch arch : {Arch::sm_90a, Arch::sm_80}) mutate(name, words, arch, tally);
   }
-  MESSAGE(tally.survivors.size(), " of ", tally.mutants, " mutants survive\n", join(tally.survivors, "\n"));
-  CHECK(tally.mutants > 0);
-  CHECK(tally.survivors.size() * 20 <= tally.mutants);
+  // docs/checking.md says why the compiler emits an ordering that a run can do without.
+  const std::vector<std::string> known{
+      "gated_mlp_bwd sm_80 #3 bar.sync",
+      "nsa_fwd sm_90a #19 cp.async.wait_all",
+      "nsa_fwd sm_90a #20 fence.proxy.async",
+      "nsa_fwd sm_90a #21 bar.warp.sync",
+      "nsa_fwd sm_80 #6 bar.sync",
+      "wy_bwd sm_90a #7 wgmma.fence",
+      "wy_bwd sm_90a #22 wgmma.fence",
+  };
+  CHECK(tally.mutants > 400);
+  CHECK(join(tally.survivors, "\n") == join(known, "\n"));
 }
 
 }  // namespace
