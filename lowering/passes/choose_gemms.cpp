@@ -49,7 +49,7 @@ void swizzle(Value operand) {
   tile::AllocOp buffer = buffer_of(operand);
   if (buffer.getLayoutAttr()) return;
   if (const auto layout = Arrangement::for_tensor_cores(shape_of(buffer), element_bytes(buffer)))
-    buffer.setLayout(*layout);
+    buffer.setLayout(layout);
 }
 
 void stage_right(tile::GemmOp gemm) {

@@ -181,7 +181,10 @@ class BarrierInserter {
     if (llvm::any_of(pending.storing, in_ring)) wait_for_stores(TileBuilder(release), pending);
     // The arrival alone would let TMA overwrite bytes that a load is still on its way to.
     if (llvm::any_of(pending.before_refill, in_ring)) {
-      TileBuilder(release).fence();
+      // Ahead of a wait for gemms, the fence passes while they run.
+      auto wait = llvm::dyn_cast_if_present<tile::WaitOp>(release->getPrevNode());
+      Operation* place = wait && wait.queue() == Queue::Gemms ? wait.getOperation() : release.getOperation();
+      TileBuilder(place).fence();
       pending.fence();
       release.setLanesMeet(true);
     }
