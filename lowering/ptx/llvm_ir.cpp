@@ -304,10 +304,28 @@ class FunctionBuilder {
     }
   }
 
+  static bool has_wgmma(const Block& block) {
+    return llvm::any_of(block, [](const Instruction& instruction) {
+      if (const auto* loop = std::get_if<For>(&instruction.what)) return has_wgmma(loop->body);
+      if (const auto* branch = std::get_if<If>(&instruction.what))
+        return has_wgmma(branch->then) || has_wgmma(branch->otherwise);
+      return std::holds_alternative<Wgmma>(instruction.what);
+    });
+  }
+
+  /// Where ptxas (12.8 and 13.0) proves that a wgmma never runs, it loses the zeros that its accumulator starts from.
+  /// So it must not see through the way there. It cannot know that our grids have one layer.
+  Value* veiled(Value* condition) {
+    return b_.CreateXor(condition,
+                        b_.CreateIsNotNull(b_.CreateIntrinsic(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_z, {})));
+  }
+
   void add_plain(const If& op) {
     const std::array sides = {new_block(), new_block()};
     BasicBlock* after = new_block();
-    b_.CreateCondBr(values_[op.condition], sides[0], sides[1]);
+    Value* condition = values_[op.condition];
+    if (has_wgmma(op.then) || has_wgmma(op.otherwise)) condition = veiled(condition);
+    b_.CreateCondBr(condition, sides[0], sides[1]);
     std::array<BasicBlock*, 2> ends{};
     for (int side = 0; side < 2; ++side) {
       continue_in(sides.at(side));
@@ -335,6 +353,7 @@ class FunctionBuilder {
     Value* enters = b_.CreateICmpSLT(values_[op.begin], values_[op.end]);
     if (Value* moves = b_.CreateIsNotNull(values_[op.step]); moves != b_.getTrue())
       enters = b_.CreateAnd(enters, moves);
+    if (enters != b_.getTrue() && has_wgmma(op.body)) enters = veiled(enters);
     b_.CreateCondBr(enters, body, after);
     continue_in(body);
     join({op.index}, before, {op.begin}, nullptr, {});

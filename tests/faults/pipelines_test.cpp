@@ -151,3 +151,18 @@ struct PaddedCluster {
 TRAP_CASE("a padded cluster guards a store that is the first statement of a branch") {
   CHECK(tw::check(tw::describe<PaddedCluster>("padded"), {.device = {device, tw::Arch::sm_90a}}).passed());
 }
+
+TRAP_CASE("an accumulator keeps its zeros where ptxas can tell that no gemm runs") {
+  for (const bool constant : {true, false}) {
+    check(device,
+          [&](const Args& io, int stages) {
+            auto sum = tw::fragment<tw::f32>(side, side).zeroed();
+            const tw::Index trips = constant ? tw::Index(0) : io.trips() % 2 / 2;
+            tw::pipelined(trips, stages, [&](tw::Index k) {
+              tw::gemm(tw::transpose(tw::shared(io.a_rows(k))), tw::shared(io.b_rows(k)), sum);
+            });
+            io.store(sum);
+          },
+          {0, 2});
+  }
+}
