@@ -69,7 +69,7 @@ const std::vector<Op<i32, i32>> integer_ops = {
     OP((a * b) >> 8, wrap(a* b) >> 8),
     OP(tw::min(a + b, 5), std::min(wrap(a + b), 5)),
     OP(tw::max(a << b, -a), std::max(is_count(b) ? wrap(a << b) : 0, wrap(-a))),
-    OP(tw::abs(a) / 2, wrap(std::abs(a)) / 2),
+    OP(tw::abs(a) / 2, wrap(std::abs(a)) / 2),  // NOLINT(bugprone-integer-division): the quotient is meant to be whole.
     OP((a | b) ^ (a & b), a ^ b),
     OP(tw::bit_width(a), std::bit_width(static_cast<unsigned>(a))),
     OP(tw::cast<i32>(a < b) + 2 * tw::cast<i32>(a <= b) + 4 * tw::cast<i32>(a != b),
