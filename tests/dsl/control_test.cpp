@@ -129,7 +129,7 @@ TEST_CASE("whole quotients are exact, and a reduction passes over NaN unless the
         const auto divisor = tw::cast<tw::f32>(tw::indices(columns) + 1);
         tw::copy(divisor * 47 / divisor + divisor * 47 / 47, io.y(0, tw::all));
         const auto highest = tw::reduce_max(tw::fragment<tw::f32>(columns, 3).filled(NAN), 1);
-        // NOLINTNEXTLINE(misc-redundant-expression): a zero that only the kernel knows.
+        // NOLINTNEXTLINE(misc-redundant-expression): only NaN differs from itself.
         tw::copy(tw::cast<tw::f32>(highest != highest), io.y(1, tw::all));
       },
       corner(2, columns, [](int i, int j) { return i == 0 ? 48 + j : 1; }));
