@@ -7,6 +7,7 @@ L2, so neither Python's overhead nor a warm cache counts for or against anyone.
 import argparse
 import contextlib
 import importlib.metadata
+import importlib.util
 import itertools
 import json
 import sys
@@ -90,7 +91,7 @@ def main() -> int:
 
     start, packages, triton_timer = time.monotonic(), ["torch"], None
     if arguments.peers:
-        packages += ["triton", "fla-core", "liger-kernel"]
+        packages += ["triton", "fla-core", "liger-kernel", *filter(importlib.util.find_spec, ["flash_qla", "tilelang"])]
         with warm_up.compiling(cases):
             warm_up.configure_peers()
         triton_timer = compile_times.TritonTimer()
@@ -108,7 +109,7 @@ def main() -> int:
         for name, failure in measured.failures.items():
             print(f"{case.name:33} {name}: {failure}", flush=True)
             failed |= name.startswith(OURS)
-        if case.name.startswith("mlp_fwd_bwd"):
+        if case.name.startswith(("mlp_fwd_bwd", "delta_rule_fwd", "nsa_whole")):
             results[PEAK_BYTES + case.name] = measured.peak_bytes
             print("  peak MiB:", *(f"{name} {size / 2**20:.0f} " for name, size in measured.peak_bytes.items()))
         if case.name in compile_times.CASES:

@@ -73,7 +73,8 @@ def _capture(function: Function, input_sets: list[Inputs]) -> tuple[torch.cuda.C
     stream = torch.cuda.Stream()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
-        function(*input_sets[0])
+        for inputs in input_sets:  # A peer may keep what it makes of each.
+            function(*inputs)
         peak_bytes = _peak_bytes(function, input_sets[0])
     torch.cuda.synchronize()
     graph = torch.cuda.CUDAGraph()

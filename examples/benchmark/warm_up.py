@@ -22,7 +22,7 @@ from .cases import select
 from .measure import our_contender
 
 # The slowest to compile go first.
-COMPILING = ["fla", "torch.compile", "liger", OURS]
+COMPILING = ["flashqla", "fla", "tilelang", "torch.compile", "liger", OURS]
 ENVIRONMENT = {"FLA_CACHE_RESULTS": "0", "TORCHINDUCTOR_COMPILE_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
@@ -63,7 +63,7 @@ def compiling(cases: Sequence[Case]) -> Iterator[None]:
     tasks = [
         (case.name, contender)
         for contender in COMPILING
-        for case in sorted(cases, key=lambda case: not case.name.startswith(("nsa", "wy_bwd")))
+        for case in sorted(cases, key=lambda case: not case.name.startswith(("delta_rule", "nsa", "wy_bwd")))
         if contender in case.peers or (contender == OURS and case.kernel)
     ]
     workers = max(1, min(len(tasks), len(os.sched_getaffinity(0)), 16))

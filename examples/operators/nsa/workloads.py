@@ -1,6 +1,8 @@
 """The workloads of sparse attention."""
 
 import functools
+import importlib
+import importlib.util
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 import tilewright
 from benchmark.case import (
@@ -33,6 +36,7 @@ CHECKED_QUERIES = 384  # Attention in float64 over every token would take longer
 RANDOM_GOALS = {"nsa_fwd": NEAR_TUNED}
 GRADIENT_TOLERANCE = 2e-2
 TIE = 2e-2  # Blocks whose scores are this close may swap places, as the mean keys are rounded.
+TILELANG_EXAMPLE = "example_tilelang_nsa_fwd"  # In examples/deepseek_nsa of TileLang's sources.
 MOST_DECODED = 24  # A drawn count up to this is a batch of single queries, each on a long cache.
 
 
@@ -55,6 +59,26 @@ def select_blocks(batch: int, positions: Tensor, heads: int, slots: int, block: 
 
 def dense(q: Tensor, k: Tensor, v: Tensor, *_: Tensor) -> Tensor:
     return cudnn(q, k, v)
+
+
+def tilelang(q: Tensor, k: Tensor, v: Tensor, indices: Tensor, *_: None, block: int) -> Any:
+    sizes = {"dim": q.shape[3], "groups": q.shape[2] // k.shape[2], "selected_blocks": indices.shape[3]}
+    example = importlib.import_module(TILELANG_EXAMPLE)
+    return example.native_sparse_attention(q, k, v, indices, is_causal=True, block_size=block, **sizes)
+
+
+def in_f16(peer: Function) -> Function:
+    """For a peer without bf16. Each input is converted once, so the graph that is timed holds no conversion."""
+    converted = WeakIdKeyDictionary()
+
+    def convert(argument: Any) -> Any:
+        if not isinstance(argument, Tensor) or not argument.is_floating_point():
+            return argument
+        if argument not in converted:
+            converted[argument] = argument.half()
+        return converted[argument]
+
+    return lambda *inputs: peer(*map(convert, inputs))
 
 
 def nsa_case(
@@ -87,6 +111,8 @@ def nsa_case(
         return fla_forward(q, k, v, indices, slots, block, scale, offsets, offsets, token_indices)
 
     peers: dict[str, Function] = {"fla": fla} if queries or lengths else {"fla": fla, "(dense cudnn)": dense}
+    if not queries and not lengths and group >= 16 and importlib.util.find_spec(TILELANG_EXAMPLE):
+        peers["tilelang"] = in_f16(functools.partial(tilelang, block=block))
     keys = block * sum(min(slots, position // block + 1) for position in positions)
     per_query = width * query_heads + heads * slots + query_heads
     return Case(
