@@ -10,6 +10,8 @@ from typing import Any
 
 import torch
 
+from tilewright.shims.fla_releases import release
+
 Function = Callable[..., Any]
 Inputs = tuple[Any, ...]
 OURS = "tilewright"
@@ -65,6 +67,16 @@ def suffix(dtype: torch.dtype) -> str:
 # Importing a peer takes seconds, so each waits for its first call.
 def imported(module: str, name: str) -> Function:
     return lambda *arguments: operator.attrgetter(name)(importlib.import_module(module))(*arguments)
+
+
+def of_fla(module: str, name: str) -> Function:
+    """Either name may hold fields of the installed `Release`, as in "{norms}.l2norm"."""
+
+    def call(*arguments: Any) -> Any:
+        places = release()._asdict()
+        return imported(module.format_map(places), name.format_map(places))(*arguments)
+
+    return call
 
 
 def compiled(function: Function) -> Function:

@@ -6,13 +6,14 @@ import torch.nn.functional as F
 
 import tilewright
 from benchmark import cases
+from benchmark.case import of_fla
 from benchmark.measure import our_contender
 from checks import assert_close, assert_matches, mlp_inputs, plain_mlp, randn, with_gradients
 from operators.nsa.workloads import select_blocks
 
 
 def test_layer_norm_at_full_size(gpu):
-    from fla.modules.layernorm import layer_norm
+    layer_norm = of_fla("{norms}.layernorm", "layer_norm")
 
     def call(function):
         return lambda x, weight, bias: function(x, (8192,), weight, bias)

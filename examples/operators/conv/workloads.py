@@ -6,12 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from benchmark.case import DEVICE, NO_CLIFF, PACKED_LENGTHS, Case, Inputs, imported, offsets_of, randn
+from benchmark.case import DEVICE, NO_CLIFF, PACKED_LENGTHS, Case, Inputs, of_fla, offsets_of, randn
 
 from . import references
 
 TAPS, FLA_CHUNK = 4, 64
-FLA = "fla.modules.conv.triton.ops"
+FLA = "{conv_update_module}"
 
 
 def conv_cases(
@@ -23,10 +23,10 @@ def conv_cases(
         return randn(batch, tokens, channels), randn(channels, TAPS, scale=0.5), offsets_of(lengths), chunk_indices
 
     def fla_forward(x: Tensor, weight: Tensor, offsets: Tensor | None, chunks: Tensor | None) -> Any:
-        return imported(FLA, "causal_conv1d_fwd")(x, weight, None, None, None, False, "silu", offsets, None, chunks)[0]
+        return of_fla(FLA, "causal_conv1d_fwd")(x, weight, None, None, None, False, "silu", offsets, None, chunks)[0]
 
     def fla_backward(dy: Tensor, x: Tensor, weight: Tensor, offsets: Tensor | None, chunks: Tensor | None) -> Any:
-        backward = imported(FLA, "causal_conv1d_bwd")
+        backward = of_fla(FLA, "causal_conv1d_bwd")
         return backward(x, dy, None, weight, None, None, None, "silu", offsets, None, chunks)[:2]
 
     shape, size = f"{batch}x{tokens}x{channels}{'-packed' if lengths else ''}", batch * tokens * channels * 2
@@ -60,7 +60,7 @@ def update_case(sequences: int, channels: int, target: float) -> Case:
         x = randn(sequences, channels)
         return x, x[..., None].repeat(1, 1, TAPS), randn(channels, TAPS, scale=0.5)
 
-    fla = imported(FLA, "causal_conv1d_update")
+    fla = of_fla(FLA, "causal_conv1d_update")
     return Case(
         f"causal_conv1d_update/{sequences}x{channels}",
         bytes_moved=4 * sequences * channels * (1 + TAPS),

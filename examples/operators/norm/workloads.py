@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 import tilewright
-from benchmark.case import NO_CLIFF, Case, Function, Inputs, compiled, imported, randn, suffix, with_gradients
+from benchmark.case import NO_CLIFF, Case, Function, Inputs, compiled, imported, of_fla, randn, suffix, with_gradients
 from benchmark.drawing import Goal, draw
 from benchmark.models import MODELS
 
@@ -36,7 +36,7 @@ def l2norm_cases(rows: int, width: int, target: float, dtype: torch.dtype = torc
         bytes_moved=2 * size + 4 * rows,
         flops=0,
         make_inputs=lambda: (matrix(),),
-        peers={"fla": imported("fla.modules.l2norm", "l2norm_fwd"), "torch.compile": compiled(forward)},
+        peers={"fla": of_fla("{norms}.l2norm", "l2norm_fwd"), "torch.compile": compiled(forward)},
         target=target,
         kernel="l2norm_fwd",
         reference=references.l2norm_fwd,
@@ -46,7 +46,7 @@ def l2norm_cases(rows: int, width: int, target: float, dtype: torch.dtype = torc
         bytes_moved=3 * size + 4 * rows,
         flops=0,
         make_inputs=lambda: (*forward(matrix()), matrix()),
-        peers={"fla": imported("fla.modules.l2norm", "l2norm_bwd"), "torch.compile": compiled(backward)},
+        peers={"fla": of_fla("{norms}.l2norm", "l2norm_bwd"), "torch.compile": compiled(backward)},
         target=target,
         kernel="l2norm_bwd",
         reference=references.l2norm_bwd,
@@ -82,7 +82,7 @@ def layernorm_cases(
         peers={
             "torch": forward,
             "torch.compile": compiled(forward),
-            "fla": imported("fla.modules.layernorm", "layer_norm_fwd"),
+            "fla": of_fla("{norms}.layernorm", "layer_norm_fwd"),
             "liger": lambda *inputs: liger_forward(*inputs, 1e-5),
         },
         target=forward_target,
@@ -97,7 +97,7 @@ def layernorm_cases(
         peers={
             "torch": backward,
             "torch.compile": compiled(backward),
-            "fla": imported("fla.modules.layernorm", "layer_norm_bwd"),
+            "fla": of_fla("{norms}.layernorm", "layer_norm_bwd"),
             "liger": imported("liger_kernel.ops.layer_norm", "layer_norm_backward"),
         },
         target=backward_target,
@@ -111,7 +111,7 @@ def rmsnorm_cases(rows: int, width: int, target: float, extra: str = "") -> Iter
     """`extra` is "gate", "residual" or nothing."""
     is_gated, has_residual = extra == "gate", extra == "residual"
     module, stem = ("fused_norm_gate", "layer_norm_gated") if is_gated else ("layernorm", "layer_norm")
-    fla_fwd, fla_bwd = (imported(f"fla.modules.{module}", f"{stem}_{name}") for name in ("fwd", "bwd"))
+    fla_fwd, fla_bwd = (of_fla("{norms}." + module, f"{stem}_{name}") for name in ("fwd", "bwd"))
 
     def fla_forward(x: Tensor, gamma: Tensor, gate: Tensor | None, residual: Tensor | None) -> Any:
         leading = (x, gate, gamma, None, "swish") if is_gated else (x, gamma, None)

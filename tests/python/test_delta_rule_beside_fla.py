@@ -1,4 +1,4 @@
-"""The whole operators beside FLA's, on a GPU, at the sizes and options of FLA's own tests."""
+"""The chunked delta rule beside FLA's, on a GPU, at the sizes and options of FLA's own tests."""
 
 import importlib.util
 from functools import partial
@@ -8,9 +8,6 @@ import torch
 import torch.nn.functional as F
 
 import tilewright
-from checks import assert_close, randn, with_gradients
-from operators.nsa.references import Whole
-from operators.nsa.workloads import TIE, select_blocks
 from test_delta_rule import GRADIENT_TOLERANCES, plain, results
 
 F16 = torch.float16
@@ -49,7 +46,7 @@ def batch_as_heads(q, k, v, g, beta, initial_state, **options):
         (1, 1000, 4, 4, 64, 1, {"cu_seqlens": (0, 256, 500, 1000)}),
     ],
 )
-def test_the_delta_rule(gpu, monkeypatch, batch, tokens, heads, value_heads, width, softening, options):
+def test_we_are_as_accurate(gpu, monkeypatch, batch, tokens, heads, value_heads, width, softening, options):
     """Positive keys, as FLA draws them, are nearly parallel."""
     if not importlib.util.find_spec("tilelang"):
         pytest.skip("on Hopper, FLA's backward pass needs TileLang")
@@ -82,41 +79,3 @@ def test_the_delta_rule(gpu, monkeypatch, batch, tokens, heads, value_heads, wid
     errors = {name: (error(ours[name], it), error(theirs[name], it)) for name, it in exact.items()}
     for name, (our_error, their_error) in errors.items():
         assert our_error <= min(GRADIENT_TOLERANCES[F16], 1.5 * their_error), f"{name}, among {errors}"
-
-
-@pytest.mark.parametrize(("batch", "tokens", "heads", "width", "block"), [(3, 1024, 2, 64, 32), (1, 8192, 4, 128, 64)])
-@pytest.mark.parametrize("deterministic", [True, False])
-@pytest.mark.filterwarnings("ignore:`block_indices` is provided")
-def test_nsa_on_the_same_blocks(gpu, batch, tokens, heads, width, block, deterministic):
-    from fla.ops.nsa import parallel_nsa
-
-    q, k, v = (randn(gpu, batch, tokens, count, width) for count in (16 * heads, heads, heads))
-    gates = [randn(gpu, batch, tokens, 16 * heads).sigmoid() for _ in range(2)]
-    indices = select_blocks(batch, torch.arange(tokens, device=gpu), heads, 16, block, local=True)
-    ours, theirs = (
-        with_gradients(partial(function, block_indices=indices, block_size=block), q, k, v, *gates)
-        for function in (partial(tilewright.parallel_nsa, deterministic=deterministic), parallel_nsa)
-    )
-    assert_close(ours, theirs, sides=2)
-
-
-def test_nsa_chooses_flas_blocks_except_at_ties(gpu):
-    from fla.ops.nsa.compression import parallel_nsa_compression
-    from fla.ops.nsa.parallel import parallel_nsa_topk
-    from fla.ops.utils import mean_pooling
-
-    tokens, block = 8192, 64
-    q, k, v = (randn(gpu, 1, tokens, count, 128) for count in (64, 4, 4))
-    ours = tilewright.kernels["nsa_compressed_fwd"](q, k, v, block_size=block, S=16, outputs=["block_indices"])[2][0]
-    means, shared = mean_pooling(k, block), {"TK": tokens, "block_size": block, "scale": 128**-0.5}
-    _, lse = parallel_nsa_compression(q=q, k=means, v=mean_pooling(v, block), **shared)
-    theirs = parallel_nsa_topk(q=q, k=means, lse=lse, block_counts=16, **shared)[0]
-
-    positions = torch.arange(tokens, device=gpu)
-    own = (positions // block)[:, None, None]
-    ours, theirs = (it.where((it >= 0) & (it <= own), tokens).sort().values.int() for it in (ours, theirs))
-    differs = (ours != theirs).any(-1)
-    assert differs.float().mean() < 0.1
-    for at in positions[differs.any(-1)].split(256):
-        for chosen in ours, theirs:
-            assert Whole(block).regret(q[0, at], k[0], at, chosen[at]).max() <= TIE
