@@ -75,10 +75,12 @@ def scenarios(model: Any, lengths: Sequence[int]) -> Iterator[Scenario]:
 
 
 def sample(step: Step, calls: int, is_on: bool, on_gpu: bool) -> Sample:
-    if is_on:
-        tilewright.accelerate_transformers()
+    # Patching takes time and makes Python forget what it has learnt of a class, so both sides go through it.
+    tilewright.accelerate_transformers()
+    if not is_on:
+        tilewright.restore_transformers()
     if on_gpu:
-        step()  # Python drops what it has learnt of a class when that is patched.
+        step()
         torch.cuda.synchronize()
         torch.cuda.reset_peak_memory_stats()
     start = time.perf_counter()
@@ -113,7 +115,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--hidden", type=int, default=4096, help="the width, a multiple of 64")
     parser.add_argument("--inner", type=int, default=14336, help="the MLP's inner width")
     parser.add_argument("--tokens", type=int, nargs="+", default=[512, 4096], help="lengths for prefill and training")
-    parser.add_argument("--rounds", type=int, default=11, help="turns for each side")
+    parser.add_argument("--rounds", type=int, default=31, help="turns for each side")
     parser.add_argument("--device", choices=["gpu", "sim"], default="gpu", help="the simulator suits only tiny sizes")
     arguments = parser.parse_args(argv)
     on_gpu = arguments.device == "gpu"

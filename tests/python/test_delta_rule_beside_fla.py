@@ -16,7 +16,9 @@ SIGMOID = {"use_beta_sigmoid_in_kernel": True}
 
 
 def error(actual, exact):
-    return float((actual.double() - exact).norm() / exact.norm())
+    """Relative, unless the whole tensor is too small for f16, as the gates' gradients are after a total decay."""
+    floor = torch.finfo(F16).tiny * exact.numel() ** 0.5
+    return float((actual.double() - exact).norm() / exact.norm().clamp(min=floor))
 
 
 def batch_as_heads(q, k, v, g, beta, initial_state, **options):
@@ -78,4 +80,4 @@ def test_we_are_as_accurate(gpu, monkeypatch, batch, tokens, heads, value_heads,
     )
     errors = {name: (error(ours[name], it), error(theirs[name], it)) for name, it in exact.items()}
     for name, (our_error, their_error) in errors.items():
-        assert our_error <= min(GRADIENT_TOLERANCES[F16], 1.5 * their_error), f"{name}, among {errors}"
+        assert our_error <= min(GRADIENT_TOLERANCES[F16], max(1.5 * their_error, 1e-6)), f"{name}, among {errors}"
