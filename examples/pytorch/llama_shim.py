@@ -1,6 +1,7 @@
 """Times a `transformers` Llama with random weights in eager mode, with the shim off and on in turns."""
 
 import argparse
+import copy
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 from transformers import AutoModelForCausalLM, LlamaConfig
+from transformers.models.llama.modeling_llama import LlamaMLP
 
 import tilewright
 
@@ -15,16 +17,19 @@ WORDS_PER_LAYER = 128256 // 32  # The vocabulary shrinks with the depth, and so 
 Step = Callable[[], torch.Tensor]
 
 
+class PlainMLP(LlamaMLP):
+    """Stays as it is when the shim comes on. Patching between turns would disturb Python more than the shim does."""
+
+    forward = LlamaMLP.forward
+
+
 class Scenario(NamedTuple):
     name: str
-    step: Step  # It returns logits or a gradient.
-    calls: int  # In one sample.
+    steps: list[Step]  # With the shim off, and on. Each returns logits or a gradient.
 
 
-class Sample(NamedTuple):
-    seconds: float
+class Outcome(NamedTuple):
     peak_bytes: int
-    path: str | None
     result: torch.Tensor
 
 
@@ -55,57 +60,62 @@ def training(model: Any, tokens: torch.Tensor) -> Step:
     return step
 
 
+def without_shim(model: Any) -> Any:
+    """The same weights behind plain MLPs."""
+    twin = copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
+    for layer in twin.model.layers:
+        layer.mlp.__class__ = PlainMLP
+    return twin
+
+
 def scenarios(model: Any, lengths: Sequence[int]) -> Iterator[Scenario]:
     """Each leaves the model as it needs it, so run one before taking the next."""
+    models = torch.nn.ModuleList([without_shim(model), model])
 
-    def tokens(batch: int, length: int) -> torch.Tensor:
-        return torch.randint(model.config.vocab_size, (batch, length), device=model.device)
+    def scenario(name: str, make_step: Callable[[Any, torch.Tensor], Step], batch: int, length: int) -> Scenario:
+        tokens = torch.randint(model.config.vocab_size, (batch, length), device=model.device)
+        return Scenario(name, [make_step(it, tokens) for it in models])
 
-    model.eval()
+    models.eval()
     for batch in 1, 8:
-        yield Scenario(f"decoding {batch}", decoding(model, tokens(batch, min(lengths))), calls=8)
+        yield scenario(f"decoding {batch}", decoding, batch, min(lengths))
     for length in lengths:
-        yield Scenario(f"prefill {length}", prefill(model, tokens(1, length)), calls=2)
-    model.train()
+        yield scenario(f"prefill {length}", prefill, 1, length)
+    models.train()
     for name, are_mlps_trained in ("training", True), ("frozen MLPs", False):
         for layer in model.model.layers:
             layer.mlp.requires_grad_(are_mlps_trained)
         for length in lengths:
-            yield Scenario(f"{name} {length}", training(model, tokens(1, length)), calls=2)
+            yield scenario(f"{name} {length}", training, 1, length)
 
 
-def sample(step: Step, calls: int, is_on: bool, on_gpu: bool) -> Sample:
-    # Patching takes time and makes Python forget what it has learnt of a class, so both sides go through it.
-    tilewright.accelerate_transformers()
-    if not is_on:
-        tilewright.restore_transformers()
-    if on_gpu:
-        step()
-        torch.cuda.synchronize()
-        torch.cuda.reset_peak_memory_stats()
+def seconds(step: Step, on_gpu: bool) -> float:
     start = time.perf_counter()
-    for _ in range(calls):
-        result = step()
+    step()
     if on_gpu:
         torch.cuda.synchronize()
-    seconds, path = (time.perf_counter() - start) / calls, tilewright.last_path("gated_mlp")
-    tilewright.restore_transformers()
-    return Sample(seconds, torch.cuda.max_memory_allocated() if on_gpu else 0, path, result.float().cpu())
+    return time.perf_counter() - start
+
+
+def outcome(step: Step, on_gpu: bool) -> Outcome:
+    if on_gpu:
+        torch.cuda.reset_peak_memory_stats()
+    result = step().cpu().float()
+    return Outcome(torch.cuda.max_memory_allocated() if on_gpu else 0, result)
 
 
 def compare(scenario: Scenario, rounds: int, on_gpu: bool) -> str:
-    samples: dict[bool, list[Sample]] = {False: [], True: []}
-    for is_on in samples:  # The first calls compile.
-        sample(scenario.step, 1, is_on, on_gpu)
+    off, on = (outcome(step, on_gpu) for step in scenario.steps)  # These calls compile too.
+    pairs = []
     for turn in range(rounds):
-        for is_on in (True, False) if turn % 2 else (False, True):
-            samples[is_on].append(sample(scenario.step, scenario.calls if on_gpu else 1, is_on, on_gpu))
-    off_ms, on_ms = (statistics.median(it.seconds for it in side) * 1e3 for side in samples.values())
-    off, on = (side[-1] for side in samples.values())
+        order = -1 if turn % 2 else 1
+        pairs.append([seconds(step, on_gpu) for step in scenario.steps[::order]][::order])
+    off_ms, on_ms = (statistics.median(side) * 1e3 for side in zip(*pairs, strict=True))
+    ratio = statistics.median(off_seconds / on_seconds for off_seconds, on_seconds in pairs)  # The host's speed drifts.
     difference = float((on.result - off.result).norm() / off.result.norm())
     return (
-        f"{scenario.name:18}{off_ms:9.3f}{on_ms:9.3f}{off_ms / on_ms:8.3f}"
-        f"{off.peak_bytes / 2**20:9.0f}{on.peak_bytes / 2**20:8.0f}{difference:12.1e}  {on.path}"
+        f"{scenario.name:18}{off_ms:9.3f}{on_ms:9.3f}{ratio:8.3f}{off.peak_bytes / 2**20:9.0f}"
+        f"{on.peak_bytes / 2**20:8.0f}{difference:12.1e}  {tilewright.last_path('gated_mlp')}"
     )
 
 
@@ -115,7 +125,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--hidden", type=int, default=4096, help="the width, a multiple of 64")
     parser.add_argument("--inner", type=int, default=14336, help="the MLP's inner width")
     parser.add_argument("--tokens", type=int, nargs="+", default=[512, 4096], help="lengths for prefill and training")
-    parser.add_argument("--rounds", type=int, default=31, help="turns for each side")
+    parser.add_argument("--rounds", type=int, default=60, help="turns for each side")
     parser.add_argument("--device", choices=["gpu", "sim"], default="gpu", help="the simulator suits only tiny sizes")
     arguments = parser.parse_args(argv)
     on_gpu = arguments.device == "gpu"
@@ -137,9 +147,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     )
     with torch.device("cuda" if on_gpu else "cpu"):
         model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+    tilewright.accelerate_transformers()
     print(f"{'tokens':18}   off ms    on ms  off/on  off MiB  on MiB  difference  last_path")
     for scenario in scenarios(model, arguments.tokens):
         print(compare(scenario, arguments.rounds, on_gpu), flush=True)
+    tilewright.restore_transformers()
 
 
 if __name__ == "__main__":
