@@ -13,6 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode, sdpa_backward_flop_count, 
 import tilewright
 from benchmark import measure
 from benchmark.case import DEVICE
+from benchmark.compare import mismatch
 from checks import assert_close, assert_matches, randn, with_gradients
 from operators.attention import references, workloads
 from tilewright.shipped import unordered_kernels
@@ -198,13 +199,24 @@ def test_many_waves_are_right_and_repeat_their_bits(gpu, width):
     dout = torch.randn_like(tensors[0])
     expected = [references.attention(*tensors), *references.attention_gradients(dout, *tensors)]
 
-    def step(deterministic):
+    def results(function):
         leaves = [it.detach().requires_grad_() for it in tensors]
-        o = tilewright.attention(*leaves, deterministic=deterministic)
+        o = function(*leaves)
         return [o, *torch.autograd.grad(o, leaves, dout)]
 
-    assert_close(step(False), expected)
-    assert_close(step(True), expected)
+    def step(deterministic):
+        return results(functools.partial(tilewright.attention, deterministic=deterministic))
+
+    def pytorch(*qkv):
+        heads_first = (it.transpose(1, 2) for it in qkv)
+        return F.scaled_dot_product_attention(*heads_first, is_causal=True, enable_gqa=True).transpose(1, 2)
+
+    # In the first rows, rounding o moves single elements of dq by more than an output may, in cuDNN too.
+    for ours in step(False), step(True):
+        assert_close(ours[:1], expected[:1])
+        for our, their, exact in zip(ours, results(pytorch), expected, strict=True):
+            assert mismatch(our, exact, workloads.GRADIENT_TOLERANCE) is None
+            assert (our - exact).norm() <= 1.5 * (their - exact).norm()
     torch.testing.assert_close(step(True), step(True), rtol=0, atol=0)
 
 

@@ -24,10 +24,13 @@ class Lines {
 
   [[nodiscard]] tw::Index count() const { return batch_.size * batch_.heads; }
   [[nodiscard]] tw::Index length() const { return tiles_.count(); }
-  /// How many lines hold that many tokens, each counted once for each of its heads.
-  [[nodiscard]] tw::Index holding(tw::Index rows) const {
-    return of_queries_ ? tw::ceil_div(tw::ceil_div(rows, batch_.group), tw::max(batch_.queries, 1))
-                       : tw::ceil_div(rows, tw::max(batch_.keys, 1));
+  /// How many lines make a ramp.
+  [[nodiscard]] tw::Index in_a_ramp() const {
+    const tw::Index blocks = tw::multiprocessors();
+    // At most one wave. After more, the blocks of a line no longer reach the same queries together.
+    if (!of_queries_) return tw::max(blocks / tw::max(length(), 1), 1);
+    // About two. A ladder's rungs must have the same ramps, as the model of their cost takes each point for a pair.
+    return tw::ceil_div(tw::ceil_div(256 * blocks, batch_.group), tw::max(batch_.queries, 1));
   }
   /// The tile that has `rank` others with less work under a causal mask.
   [[nodiscard]] tw::Index by_work(tw::Index rank) const { return of_queries_ ? rank : length() - 1 - rank; }
@@ -68,8 +71,7 @@ auto grid_of(tw::Index points, const Tiling& tiling) {
 }
 
 void launch_in_pairs(const Lines& lines, const Tiling& tiling, const Body& body) {
-  // About two waves. A ladder's rungs must have the same ramps, as the model of their cost takes each point for a pair.
-  const tw::Index ramp_lines = tw::min(lines.holding(256 * tw::multiprocessors()), lines.count() / 2);
+  const tw::Index ramp_lines = tw::min(lines.in_a_ramp(), lines.count() / 2);
   const tw::Index tiles = lines.length(), pairs = tw::ceil_div(tiles, 2);
   const tw::Index ramp = ramp_lines * tiles, points = 2 * ramp + (lines.count() - 2 * ramp_lines) * pairs;
 

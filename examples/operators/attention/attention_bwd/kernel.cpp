@@ -86,6 +86,10 @@ template <tw::Element E> class Backward {
     return is_halved && is_odd ? buffer.swizzled(std::gcd(128, width_)) : buffer;
   }
 
+  /// Computed as its transpose, dq enters its buffer with no bank conflicts. Its columns are then the tensor cores'
+  /// rows.
+  [[nodiscard]] bool turns_dq(const BackwardConfig& cfg) const { return cfg.staged != 0 && width_ % 64 == 0; }
+
   /// A launch that only passes over memory.
   void for_each_strip(const std::function<void(tw::Index, tw::Range, tw::Index)>& body) const {
     constexpr int size = 32;
@@ -133,7 +137,9 @@ template <tw::Element E> class Backward {
       }
       const auto ds = tw::fragment(tw::cast<E>(p * (dp - delta.along(0))));
       const auto shared_ds = dq_sum_ || !cfg.keeps_rows() ? std::optional(tw::shared(ds).named("dS")) : std::nullopt;
-      const auto dq = dq_sum_ ? std::optional(tw::gemm(tw::transpose(*shared_ds), k)) : std::nullopt;
+      const auto dq = dq_sum_ ? std::optional(turns_dq(cfg) ? tw::gemm(tw::transpose(k), *shared_ds)
+                                                            : tw::gemm(tw::transpose(*shared_ds), k))
+                              : std::nullopt;
       if (cfg.keeps_rows()) {
         tw::gemm(ds, q, dk);
       } else {
@@ -141,7 +147,8 @@ template <tw::Element E> class Backward {
       }
       if (!dq) return;
       const auto sum = (*dq_sum_)(tile.b, head, queries, tw::all);
-      cfg.staged != 0 ? tw::atomic_add(tw::shared(*dq).named("dq"), sum) : tw::atomic_add(*dq, sum);
+      if (cfg.staged == 0) return tw::atomic_add(*dq, sum);
+      tw::atomic_add((turns_dq(cfg) ? tw::shared(tw::transpose(*dq)) : tw::shared(*dq)).named("dq"), sum);
     });
     tw::copy(tw::cast<E>(dv), rows_of(io_.dv, tile.b, keys, tile.h));
     tw::copy(scaled(dk), rows_of(io_.dk, tile.b, keys, tile.h));

@@ -34,7 +34,8 @@ Config backward_defaults(const tw::Variant& variant, const tw::Target& target) {
     if (width <= 128) return {32, 64, 2, 128, {64, 32, 2, 128}};
     return {16, 32, 2, 128, {64, 16, 2, 128}};
   }
-  if (width <= 128) return {.staged = variant["deterministic"] == 0 ? 1 : 0};
+  // The loads queue behind the adds to dq, so they must start a trip earlier.
+  if (width <= 128) return variant["deterministic"] == 0 ? Config{.stages = 3, .staged = 1} : Config{};
   return {.block_S = 64, .dq = {.block_S = 32}};
 }
 
