@@ -105,16 +105,18 @@ def mlp_frozen_case(tokens: int, hidden: int, inner: int, peers: dict[str, Funct
     )
 
 
-def mlp_cases(tokens: int, hidden: int, inner: int, target: float) -> Iterator[Case]:
+def mlp_cases(
+    tokens: int, hidden: int, inner: int, target: float, training_target: float | None = None
+) -> Iterator[Case]:
     peers: dict[str, Function] = {"torch": _plain_mlp, "torch.compile": compiled(_plain_mlp), "fla": _fla_mlp}
     yield mlp_forward_case(tokens, hidden, inner, peers, target)
-    if tokens >= 1024:
-        yield mlp_training_case(tokens, hidden, inner, peers, target)
+    if training_target:
+        yield mlp_training_case(tokens, hidden, inner, peers, training_target)
 
 
 def usual_cases() -> Iterator[Case]:
-    yield from mlp_cases(8192, 5120, 17408, 1.0)
-    yield from mlp_cases(4096, 2048, 5632, 1.05)
+    yield from mlp_cases(8192, 5120, 17408, 1.0, 1.09)
+    yield from mlp_cases(4096, 2048, 5632, 1.05, 1.17)
     yield from mlp_cases(128, 5120, 17408, 1.0)
     yield gemm_case(4096, 4096, 4096, 0.97)
     yield gemm_case(8192, 8192, 8192, 0.97)
