@@ -38,6 +38,20 @@ def test_a_model_agrees(device, family):
     assert tilewright.last_path("gated_mlp") == "tilewright"
 
 
+def test_a_short_batch_is_left_to_pytorch_except_in_a_graph(gpu):
+    mlp = llama_mlp().to(gpu).requires_grad_(False)
+    tilewright.accelerate_transformers()
+
+    def path(tokens):
+        mlp(randn(gpu, tokens, 64))
+        return tilewright.last_path("gated_mlp")
+
+    assert path(64) == path(1024) == "tilewright"
+    assert "outside a CUDA graph" in path(512)
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
+        assert path(512) == "tilewright"
+
+
 def test_restoring_is_exact(sim):
     mlp, x, original = llama_mlp(), randn(sim, 3, 64), LlamaMLP.forward
     tilewright.accelerate_transformers()

@@ -3,8 +3,10 @@
 import functools
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from ..errors import Unsupported
 from ..fusion import member
 from . import transformers_attention, transformers_delta, transformers_norms
 from .mlp import fused_forward, require_unhooked
@@ -61,7 +63,16 @@ def _require_silu(activation: type) -> None:
     require(f"{activation.__module__}.{activation.__name__}" in SILU, f"the activation is {activation.__name__}")
 
 
+def _is_bound_by_the_host(mlp: Any, x: Tensor) -> bool:
+    """At these sizes our products are split, and their further launches cost the host more than they save the GPU."""
+    tokens = x.numel() // mlp.hidden_size if x.is_cuda else 0
+    is_short = 64 < tokens < 1024 and tokens * mlp.hidden_size * mlp.intermediate_size < 6e10
+    return is_short and not torch.cuda.is_current_stream_capturing()
+
+
 def mlp_forward(self: Any, x: Tensor) -> Tensor:
+    if _is_bound_by_the_host(self, x):
+        raise Unsupported("at this size, outside a CUDA graph, PyTorch takes the host less time")
     activation = member(self, "act_fn")
     kind: type = type(activation)
     _require_silu(kind)
