@@ -9,7 +9,7 @@ from typing import Any
 
 import tilewright
 
-from .case import Case
+from .case import Case, kind_of
 
 CASES = ["l2norm_fwd/65536x128", "nsa_fwd/long-8k", "wy_bwd/4x8192x16x16x128"]
 REPEATS = 3
@@ -44,9 +44,12 @@ class TritonTimer:
             yield
 
     def watching(self, case: Case) -> contextlib.AbstractContextManager[None]:
+        compiled: list[tuple[Any, dict[str, Any]]] = []
+
         def note(src: Any, metadata: dict[str, Any], **_: Any) -> None:
             if src.fn.fn.__module__.startswith("fla."):
-                self._seen.setdefault(case.name, []).append((src, metadata))
+                compiled.append((src, metadata))
+                self._seen[kind_of(case.name)] = compiled  # A later case of the kind may need nothing new.
 
         return self._listening(note)
 
@@ -58,7 +61,7 @@ class TritonTimer:
             stages = (duration for stage, duration in times.lowering_stages if stage != "cubin")
             samples.append(times.ir_initialization + sum(stages))
 
-        seen = self._seen[case.name]
+        seen = self._seen[kind_of(case.name)]
         with self._listening(note, always_compile=True):
             for source, metadata in seen[0], seen[len(seen) // 2], seen[-1]:
                 self._triton.compile(source, options={name: metadata[name] for name in ("num_warps", "num_stages")})
