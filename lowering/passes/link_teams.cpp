@@ -72,11 +72,21 @@ struct Delivery {
     return llvm::all_of(takers, [&](const auto& taker) { return filling.last->isBeforeInBlock(taker.second.first); });
   }
 
+  /// In one ring, the takers would wait for such a product, and the giver could not start on it before they had
+  /// finished.
+  [[nodiscard]] bool is_a_product_before(const Delivery& later) const {
+    for (Operation* op = filling.last; op->isBeforeInBlock(later.filling.last); op = op->getNextNode()) {
+      if (team_of(op) == giver && !all_of_kind<tile::GemmOp>(op).empty()) return true;
+    }
+    return false;
+  }
+
   bool absorb(const Delivery& other) {
     if (giver != other.giver || block() != other.block() ||
         !llvm::equal(llvm::make_first_range(takers), llvm::make_first_range(other.takers))) {
       return false;
     }
+    if (is_a_product_before(other) || other.is_a_product_before(*this)) return false;
     Delivery both = *this;
     both.filling.cover(other.filling);
     for (const auto& [team, span] : other.takers) both.takers[team].cover(span);

@@ -65,3 +65,28 @@ tile.launch(%n) attributes {name = "kept", tile.team_stages = array<i32: 0, 0>,
     tile.copy %xv, %av {tile.team = 1 : i32} : (!in, !shared) -> ()
   }
 }
+
+// Buffers share a ring unless a product stands between them, for which the takers of the first would then wait.
+// CHECK-LABEL: name = "apart"
+// CHECK: tile.alloc %[[EARLY:.*]] {name = "a"}
+// CHECK: tile.alloc %[[EARLY]] {name = "b"}
+// CHECK: tile.alloc %[[LATE:.*]] {name = "c"}
+// CHECK: tile.ring_commit %[[EARLY]] {tile.team = 1 : i32}
+// CHECK-NEXT: tile.gemm
+// CHECK-NEXT: tile.ring_wait %[[LATE]] {tile.team = 1 : i32, to_fill}
+tile.launch(%n) attributes {name = "apart", tile.team_stages = array<i32: 0, 0>,
+                            roles = [#tile.role<warps = 4>, #tile.role<warps = 4, barrier = 2>]} {
+  %xv = tile.view %x, %c0, %c0 {sizes = #box, limited = #none, fill = 0.0} : (!in, i32, i32) -> !in
+  %a = tile.alloc {name = "a"} : () -> !shared
+  %av = tile.view %a, %c0, %c0 {sizes = #box, limited = #none, fill = 0.0} : (!shared, i32, i32) -> !shared
+  %b = tile.alloc {name = "b"} : () -> !shared
+  %bv = tile.view %b, %c0, %c0 {sizes = #box, limited = #none, fill = 0.0} : (!shared, i32, i32) -> !shared
+  %c = tile.alloc {name = "c"} : () -> !shared
+  %cv = tile.view %c, %c0, %c0 {sizes = #box, limited = #none, fill = 0.0} : (!shared, i32, i32) -> !shared
+  tile.copy %xv, %av {tile.team = 1 : i32} : (!in, !shared) -> ()
+  tile.copy %xv, %bv {tile.team = 1 : i32} : (!in, !shared) -> ()
+  %own = tile.gemm %av, %bv {tile.team = 1 : i32} : (!shared, !shared) -> !sum
+  tile.copy %xv, %cv {tile.team = 1 : i32} : (!in, !shared) -> ()
+  %first = tile.gemm %av, %bv : (!shared, !shared) -> !sum
+  %second = tile.gemm %av, %cv : (!shared, !shared) -> !sum
+}
