@@ -15,12 +15,13 @@ void each_strip(const auto& tile, const std::function<void(int, int)>& body) {
   for (int first = 0; first < columns; first += count) body(first, count);
 }
 
-/// ⟨x, y⟩ of two whole tiles. Strips keep most of the sum within each thread.
+/// ⟨x, y⟩ of two whole tiles, as the trace of x·yᵀ: the tensor cores have time to spare, and the threads do not.
 tw::Scalar<tw::f32> whole_dot(const auto& x, const auto& y) {
-  constexpr int strip = 16;
-  auto sum = tw::fragment(x.rows(0, strip) * y.rows(0, strip));
-  for (int row = strip; row < x.extent(0); row += strip) sum += x.rows(row, strip) * y.rows(row, strip);
-  return tw::reduce_sum(dot(sum, 1), 0);
+  const int side = std::gcd(64, x.extent(0));
+  auto product = tw::gemm(x.rows(0, side), tw::transpose(y.rows(0, side)));
+  for (int row = side; row < x.extent(0); row += side)
+    tw::gemm(x.rows(row, side), tw::transpose(y.rows(row, side)), product);
+  return tw::reduce_sum(tw::reduce_sum(tw::select(tw::row_index() == tw::column_index(), product, 0), 1), 0);
 }
 
 /// One chunk of q or k, after the L2 norm, and its gradient, which the value heads of a group add to.
@@ -80,18 +81,43 @@ template <tw::Element T> struct Head {
   [[nodiscard]] Vector line() const { return tw::fragment<tw::f32>(size()).zeroed(); }
 };
 
-/// What a trip loads for some columns of V.
-template <tw::Element T> struct Columns {
-  tw::Range values;
-  tw::Shared<T> dS, dout, S, v, A;
+/// A group's heads in turn. Each side has its own, and so may start on a head while the other finishes the last. The
+/// next head's factors wait in registers, as in a ring they would hold up the other loads.
+template <tw::Element T> class Heads {
+ public:
+  Heads(const Backward<T>& pass, const Place& first) : pass_(&pass), next_(tw::fragment(factors_of(first))) {}
 
-  Columns(const Backward<T>& pass, const Place& at, tw::Range values)
+  Head<T> take(const Place& at, Rows<T>& q, Rows<T>& k) {
+    const auto factors = tw::shared(next_).named("G, β");
+    next_ = factors_of({at.b, at.chunk, at.hv + 1, at.tokens});
+    return {*pass_, at, q, k, factors};
+  }
+
+ private:
+  [[nodiscard]] auto factors_of(const Place& at) const { return pass_->chunks.factors_of(at, 2); }
+
+  const Backward<T>* pass_;
+  Vector next_;
+};
+
+/// What a trip loads for some columns of V. The halves have a ring each, so neither waits for the other.
+template <tw::Element T> struct FromForward {
+  tw::Range values;
+  tw::Shared<T> S, v, A;
+
+  FromForward(const Backward<T>& pass, const Place& at, tw::Range values)
       : values(values),
-        dS(tw::shared(pass.dstates(at.b, at.chunk, at.hv, values, tw::all)).named("dS'")),
-        dout(tw::shared(pass.dout(at.b, at.tokens, at.hv, values)).named("dout")),
         S(tw::shared(pass.states(at.b, at.chunk, at.hv, values, tw::all)).named("S")),
         v(tw::shared(pass.in.v(at.b, at.tokens, at.hv, values)).named("v")),
         A(tw::shared(pass.chunks.inverse_of(at)).named("A")) {}
+};
+
+template <tw::Element T> struct FromBackward {
+  tw::Shared<T> dS, dout;
+
+  FromBackward(const Backward<T>& pass, const Place& at, tw::Range values)
+      : dS(tw::shared(pass.dstates(at.b, at.chunk, at.hv, values, tw::all)).named("dS'")),
+        dout(tw::shared(pass.dout(at.b, at.tokens, at.hv, values)).named("dout")) {}
 };
 
 template <tw::Element T> class QuerySide : Head<T> {
@@ -99,7 +125,7 @@ template <tw::Element T> class QuerySide : Head<T> {
   explicit QuerySide(const Head<T>& head) : Head<T>(head), P(scores()) {}
 
   /// U.
-  tw::Shared<T> updates(const Columns<T>& x) const {
+  tw::Shared<T> updates(const FromForward<T>& x) const {
     const auto erased = tw::fragment(-this->beta() * this->e());
     const auto W = tw::shared<T>(x.v.extent(0), x.v.extent(1)).named("W");
     each_strip(W, [&](int first, int count) {
@@ -110,11 +136,11 @@ template <tw::Element T> class QuerySide : Head<T> {
     return tw::shared(tw::cast<T>(tw::gemm(x.A, W))).named("U");
   }
 
-  void add(const Columns<T>& x, const tw::Shared<T>& U) {
+  void add(const FromForward<T>& x, const FromBackward<T>& dx, const tw::Shared<T>& U) {
+    through_ += whole_dot(x.S, dx.dS);
     const auto factor = tw::fragment(this->pass.in.scale * this->e());
-    earlier_ += factor * this->q.add(factor, x.dout, x.S);
-    tw::gemm(x.dout, tw::transpose(U), dout_U_);
-    through_ += whole_dot(x.S, x.dS);
+    earlier_ += factor * this->q.add(factor, dx.dout, x.S);
+    tw::gemm(dx.dout, tw::transpose(U), dout_U_);
   }
 
   /// The paths from token to token. Returns Mq.
@@ -147,15 +173,19 @@ template <tw::Element T> class KeySide : Head<T> {
  public:
   explicit KeySide(const Head<T>& head) : Head<T>(head) {}
 
-  void add(const Columns<T>& x, const tw::Shared<T>& P, const tw::Shared<T>& U) {
-    Rows<T>& k = this->k;
-    auto dU = tw::gemm(k.unit, tw::transpose(x.dS));
+  /// dU.
+  tw::Shared<T> update_gradients(const FromBackward<T>& dx, const tw::Shared<T>& P) const {
+    auto dU = tw::gemm(this->k.unit, tw::transpose(dx.dS));
     dU *= tw::fragment(this->d()).along(1);
-    tw::gemm(tw::transpose(P), x.dout, dU);
-    const auto shared_dU = tw::shared(tw::cast<T>(dU)).named("dU");
+    tw::gemm(tw::transpose(P), dx.dout, dU);
+    return tw::shared(tw::cast<T>(dU)).named("dU");
+  }
+
+  void add(const FromForward<T>& x, const FromBackward<T>& dx, const tw::Shared<T>& dU, const tw::Shared<T>& U) {
+    Rows<T>& k = this->k;
     auto Y = tw::fragment<T>(dU.extent(0), dU.extent(1));
     each_strip(dU, [&](int first, int count) {
-      const auto part = tw::gemm(tw::transpose(x.A), shared_dU.columns(first, count));
+      const auto part = tw::gemm(tw::transpose(x.A), dU.columns(first, count));
       const Place& at = this->at;
       dbeta_ += dot(part, x.v.columns(first, count));
       tw::copy(tw::cast<T>(part), Y.columns(first, count));
@@ -166,7 +196,7 @@ template <tw::Element T> class KeySide : Head<T> {
     const auto along_k = k.add(-this->beta() * this->e(), Y, x.S);
     dbeta_ -= this->e() * along_k;
     earlier_ -= this->beta() * this->e() * along_k;
-    const auto written = k.add(this->d(), U, x.dS);
+    const auto written = k.add(this->d(), U, dx.dS);
     later_ += this->d() * written;
     tw::gemm(Y, tw::transpose(U), Y_U_);
   }
@@ -208,21 +238,22 @@ template <tw::Element T> Shares chunk_gradients(const Backward<T>& pass, const G
     const tw::Team team(cfg.team_threads, {.registers = 216});
     tiles.with(chunk, [&](const SequenceTile& tile) {
       const tw::Range tokens = tile.range(tile.first, size);
+      const Place first_head{b, chunk, h * in.group(), tokens};
+      Heads<T> query_heads = team.run([&] { return Heads<T>(pass, first_head); }), key_heads(pass, first_head);
       Rows<T> q = team.run([&] { return Rows<T>(tw::fragment(in.q(b, tokens, h, in.keys())), in.l2norm, "q"); });
       Rows<T> k(tw::fragment(in.k(b, tokens, h, in.keys())), in.l2norm, "k");
       tw::pipelined(in.group(), cfg.stages, [&](tw::Index member) {
-        const Place at{b, chunk, h * in.group() + member, tokens};
-        // Through registers, as in a ring they would hold up the next head's loads.
-        const auto factors =
-            team.run([&] { return tw::shared(tw::fragment(pass.chunks.factors_of(at, 2))).named("G, β"); });
-        const Head<T> head{pass, at, q, k, factors};
-        QuerySide<T> queries = team.run([&] { return QuerySide<T>(head); });
-        KeySide<T> keys(head);
+        const Place at{b, chunk, first_head.hv + member, tokens};
+        QuerySide<T> queries = team.run([&] { return QuerySide<T>(query_heads.take(at, q, k)); });
+        KeySide<T> keys(key_heads.take(at, q, k));
         const auto add = [&](tw::Index first) {
-          const Columns<T> x(pass, at, tw::range(first, cfg.block_V));
+          const tw::Range values = tw::range(first, cfg.block_V);
+          const FromBackward<T> dx(pass, at, values);
+          const auto dU = keys.update_gradients(dx, queries.P);
+          const FromForward<T> x(pass, at, values);
           const auto U = team.run([&] { return queries.updates(x); });
-          team.run([&] { queries.add(x, U); });
-          keys.add(x, queries.P, U);
+          team.run([&] { queries.add(x, dx, U); });
+          keys.add(x, dx, dU, U);
         };
         // A loop would hold its sums in registers from the start.
         in.value_width <= cfg.block_V ? add(0)
