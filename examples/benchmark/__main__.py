@@ -73,7 +73,7 @@ def report(case: Case, times: Times, recorded: Times) -> None:
     others = "  ".join(f"{name} {us:.1f}" for name, us in times.items() if not name.startswith(OURS))
     ours = sorted((us, name.removeprefix(OURS)) for name, us in times.items() if name.startswith(OURS))
     for us, overrides in ours:
-        ratio = f"{mark}{peer[1] / us:.2f}x of {case.target:.2f}" if peer else ""
+        ratio = f"{mark}{peer[1] / us:.2f}x" + (f" of {case.target:.2f}" if case.target else "") if peer else ""
         rate = f"{case.bytes_moved / us / 1e6:.2f} TB/s" + (f" {case.flops / us / 1e6:3.0f} TFLOP/s" * bool(case.flops))
         print(f"{case.name:33} {us:8.1f} us {ratio} {rate} {overrides} {others}".rstrip(), flush=True)
         others = ""

@@ -47,10 +47,9 @@ def _speed(results: Results, cases: list[Case], is_memory_bound: bool) -> Iterat
             rate = f"{case.flops / ours / 1e6:.0f}"
         elif ours and (floor := copy_floor(case, results)):
             rate = f"{floor / ours:.0%}"
-        peer_cells = (peer[0], f"{peer[1]:.1f}") if peer else ("none ran", "")
-        yield _row(
-            f"`{case.name}`", f"{ours:.1f}" if ours else "failed", *peer_cells, ratio, f"{case.target:.2f}", rate
-        )
+        peer_cells = (peer[0], f"{peer[1]:.1f}") if peer else ("none ran" if case.peers else "", "")
+        target = f"{case.target:.2f}" if case.target else ""
+        yield _row(f"`{case.name}`", f"{ours:.1f}" if ours else "failed", *peer_cells, ratio, target, rate)
     yield ""
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from benchmark import cases, table
-from benchmark.__main__ import parse_overrides
+from benchmark.__main__ import parse_overrides, report
 from benchmark.compare import mismatch
 
 
@@ -52,6 +52,15 @@ def test_the_table_shows_losses_and_failures():
     assert "| `l2norm_bwd/65536x128` | 20.0 | fla | 19.0 | 0.950 (missed) | 0.98 | 75% |" in text
     assert "| `nsa_fwd/short-1k` | failed | fla | 150.0 |" in text
     assert "| `wy_bwd` | 200 | 1000 | 0.20 |" in text
+
+
+def test_every_case_can_be_reported(capsys):
+    """Some have no target."""
+    every, times = [case for case in cases.select() if case.kernel], {"tilewright": 10.0, "fla": 25.0}
+    for case in every:
+        report(case, times, {})
+    assert capsys.readouterr().out.count(" 2.50x") == len(every)
+    assert table.render({case.name: times for case in every}).count("| 2.500") == len(every)
 
 
 def test_peak_memory_stands_beside_every_peer():
