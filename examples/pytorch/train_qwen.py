@@ -171,6 +171,8 @@ def main() -> None:
         sys.modules["fla"] = None  # type: ignore[assignment]
     tilewright.use_simulator(options.tiny)
     setting = TINY if options.tiny else FULL
+    if not options.tiny:  # cuDNN plans for each new length of attention, which would count against the first run alone.
+        run(setting, options.steps)
     off = run(setting, options.steps)
     tilewright.accelerate_transformers(TARGETS)
     sys.exit(not report(off, run(setting, options.steps)))
