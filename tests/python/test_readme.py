@@ -13,11 +13,16 @@ RUN = json.loads((ROOT / "examples/benchmark/h100.json").read_text(encoding="utf
 UNTUNED = json.loads((ROOT / "examples/benchmark/h100_untuned.json").read_text(encoding="utf-8"))
 OURS = "tilewright"
 
-# The README leaves the norms' odd widths and few tokens to docs/performance.md.
+# The README leaves the norms' odd widths and few tokens, and the delta rule without decay, to docs/performance.md.
 L2NORM_SHAPES = ["524288x128", "65536x128", "16384x2048"]
 LAYERNORM_SHAPES = ["4096x8192", "8192x5120", "32768x768"]
 COPY_BOUND = [f"l2norm_*/{it}" for it in L2NORM_SHAPES] + [f"layernorm_fwd/{it}" for it in LAYERNORM_SHAPES]
+DELTA_SHAPES = ["4x8192x16x32", "1x32768x16x32", "1x32768x2x8"]
 ROWS = {
+    "Attention, forward": (["attention/*"], 2),
+    "Attention with gradients, in either form": (["attention_fwd_bwd/*"], 2),
+    "Native Sparse Attention, forward or with gradients": (["nsa_whole*/8k*", "nsa_whole*/32k*"], 1),
+    "Gated delta rule, forward or with gradients": ([f"delta_rule_fwd*/{it}" for it in DELTA_SHAPES], 1),
     "L2Norm, and LayerNorm forward": (COPY_BOUND, 1),
     "LayerNorm backward": ([f"layernorm_bwd/{it}" for it in LAYERNORM_SHAPES], 1),
     "WY backward": (["wy_bwd/*"], 1),
