@@ -17,7 +17,7 @@ WORDS_PER_LAYER = 128256 // 32  # The vocabulary shrinks with the depth, and so 
 Step = Callable[[], torch.Tensor]
 
 
-class PlainMLP(LlamaMLP):
+class PlainMLP(LlamaMLP):  # type: ignore[misc]
     """Stays as it is when the shim comes on. Patching between turns would disturb Python more than the shim does."""
 
     forward = LlamaMLP.forward
