@@ -14,6 +14,7 @@ from transformers.models.qwen3.modeling_qwen3 import Qwen3MLP
 
 import tilewright
 from checks import assert_close, randn
+from tilewright.shims.for_transformers import _is_bound_by_the_host
 
 SIZES = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2, "num_key_value_heads": 2}
 
@@ -50,6 +51,28 @@ def test_a_short_batch_is_left_to_pytorch_except_in_a_graph(gpu):
     assert "outside a CUDA graph" in path(512)
     with torch.cuda.graph(torch.cuda.CUDAGraph()):
         assert path(512) == "tilewright"
+
+
+@pytest.mark.parametrize(
+    ("tokens", "inner", "is_left"),
+    [(64, 14336, False), (65, 14336, True), (1000, 14336, True), (1024, 64, False), (512, 57344, False)],
+)
+def test_the_sizes_left_to_pytorch_come_from_the_linears(tokens, inner, is_left):
+    mlp = nn.ModuleDict({"up_proj": nn.Linear(4096, inner, device="meta")})  # A subclass need not keep its sizes.
+    with (
+        mock.patch.object(torch.Tensor, "is_cuda", True),
+        mock.patch("torch.cuda.is_current_stream_capturing", return_value=False),
+    ):
+        assert _is_bound_by_the_host(mlp, torch.empty(1, tokens, 4096, device="meta")) == is_left
+
+
+def test_symbolic_tracing_falls_back(sim):
+    mlp, x = llama_mlp(), randn(sim, 3, 64)
+    expected = mlp(x)
+    tilewright.accelerate_transformers()
+    traced = torch.fx.symbolic_trace(nn.Sequential(mlp))
+    assert tilewright.last_path("gated_mlp") == "fallback: x is a Proxy"
+    assert torch.equal(traced(x), expected)
 
 
 def test_restoring_is_exact(sim):

@@ -65,8 +65,11 @@ def _require_silu(activation: type) -> None:
 
 def _is_bound_by_the_host(mlp: Any, x: Tensor) -> bool:
     """At these sizes our products are split, and their further launches cost the host more than they save the GPU."""
-    tokens = x.numel() // mlp.hidden_size if x.is_cuda else 0
-    is_short = 64 < tokens < 1024 and tokens * mlp.hidden_size * mlp.intermediate_size < 6e10
+    up = member(mlp, "up_proj")
+    if type(x) is not Tensor or not x.is_cuda or type(up) is not torch.nn.Linear:  # The later checks judge these.
+        return False
+    elements, width = x.numel(), up.in_features
+    is_short = 65 * width <= elements < 1024 * width and elements * up.out_features < 6e10
     return is_short and not torch.cuda.is_current_stream_capturing()
 
 
