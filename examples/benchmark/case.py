@@ -66,7 +66,7 @@ def suffix(dtype: torch.dtype) -> str:
 
 # Importing a peer takes seconds, so each waits for its first call.
 def imported(module: str, name: str) -> Function:
-    return lambda *arguments: operator.attrgetter(name)(importlib.import_module(module))(*arguments)
+    return lambda *arguments, **named: operator.attrgetter(name)(importlib.import_module(module))(*arguments, **named)
 
 
 def of_fla(module: str, name: str) -> Function:

@@ -5,6 +5,7 @@ from torch import Tensor
 
 Outputs = tuple[Tensor, ...]
 TOLERANCES = {torch.bfloat16: 8e-3, torch.float16: 1.5e-3, torch.float32: 1e-5}
+GRADIENT_TOLERANCE = 2e-2  # Through a whole operator in bf16.
 ELEMENT_SLACK = 8  # How many times the tolerance one element may be off, relative to its neighbourhood.
 
 

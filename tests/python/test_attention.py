@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode, sdpa_backward_flop_count, 
 import tilewright
 from benchmark import measure
 from benchmark.case import DEVICE
-from benchmark.compare import mismatch
+from benchmark.compare import GRADIENT_TOLERANCE, mismatch
 from checks import assert_close, assert_matches, randn, with_gradients
 from operators.attention import references, workloads
 from tilewright.shipped import unordered_kernels
@@ -215,7 +215,7 @@ def test_many_waves_are_right_and_repeat_their_bits(gpu, width):
     for ours in step(False), step(True):
         assert_close(ours[:1], expected[:1])
         for our, their, exact in zip(ours, results(pytorch), expected, strict=True):
-            assert mismatch(our, exact, workloads.GRADIENT_TOLERANCE) is None
+            assert mismatch(our, exact, GRADIENT_TOLERANCE) is None
             assert (our - exact).norm() <= 1.5 * (their - exact).norm()
     torch.testing.assert_close(step(True), step(True), rtol=0, atol=0)
 

@@ -9,11 +9,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import tilewright
 from benchmark.case import Case, Inputs, randn, with_gradients
-from benchmark.compare import Outputs
+from benchmark.compare import GRADIENT_TOLERANCE, Outputs
 
 from . import references
-
-GRADIENT_TOLERANCE = 2e-2
 
 
 def cudnn(*qkv: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """The workloads of the gated delta rule."""
 
-import importlib
 import importlib.util
 import math
 import os
@@ -20,18 +19,19 @@ from benchmark.case import (
     Case,
     Function,
     Inputs,
+    imported,
     of_fla,
     offsets_of,
     randn,
     suffix,
     with_gradients,
 )
+from benchmark.compare import GRADIENT_TOLERANCE
 from benchmark.drawing import NEAR_TUNED, Widths, draw, sweep_line
 
 from . import references
 
 CHUNK = 64
-GRADIENT_TOLERANCE = 2e-2  # Through a whole operator in bf16.
 # By B, T, H and HV: for the forward pass, and with all gradients.
 TARGETS = {(4, 8192, 16, 32): (1.4, 1.3), (1, 32768, 16, 32): (1.15, 1.25), (1, 32768, 2, 8): (1.1, 1.1)}
 RANDOM_GOALS = {"wy_bwd": NEAR_TUNED}
@@ -75,7 +75,7 @@ def wy_case(
 def _peer(module: str, name: str) -> Function:
     def call(*inputs: Any, **options: Any) -> Any:
         os.environ["FLA_FLASH_QLA"] = "0"  # Or FLA would hand the call to FlashQLA.
-        return getattr(importlib.import_module(module), name)(*inputs, **options)
+        return imported(module, name)(*inputs, **options)
 
     return call
 

@@ -1,7 +1,6 @@
 """The workloads of sparse attention."""
 
 import functools
-import importlib
 import importlib.util
 import math
 from collections.abc import Iterator, Sequence
@@ -26,7 +25,7 @@ from benchmark.case import (
     randn,
     with_gradients,
 )
-from benchmark.compare import Outputs
+from benchmark.compare import GRADIENT_TOLERANCE, Outputs
 from benchmark.drawing import MOST_TOKENS, NEAR_TUNED, Widths, draw, log_uniform, sweep_line
 from operators.attention.workloads import cudnn
 
@@ -34,7 +33,6 @@ from . import references
 
 CHECKED_QUERIES = 384  # Attention in float64 over every token would take longer than the rest of the benchmark.
 RANDOM_GOALS = {"nsa_fwd": NEAR_TUNED}
-GRADIENT_TOLERANCE = 2e-2
 TIE = 2e-2  # Blocks whose scores are this close may swap places, as the mean keys are rounded.
 TILELANG_EXAMPLE = "example_tilelang_nsa_fwd"  # In examples/deepseek_nsa of TileLang's sources.
 MOST_DECODED = 24  # A drawn count up to this is a batch of single queries, each on a long cache.
@@ -63,8 +61,8 @@ def dense(q: Tensor, k: Tensor, v: Tensor, *_: Tensor) -> Tensor:
 
 def tilelang(q: Tensor, k: Tensor, v: Tensor, indices: Tensor, *_: None, block: int) -> Any:
     sizes = {"dim": q.shape[3], "groups": q.shape[2] // k.shape[2], "selected_blocks": indices.shape[3]}
-    example = importlib.import_module(TILELANG_EXAMPLE)
-    return example.native_sparse_attention(q, k, v, indices, is_causal=True, block_size=block, **sizes)
+    example = imported(TILELANG_EXAMPLE, "native_sparse_attention")
+    return example(q, k, v, indices, is_causal=True, block_size=block, **sizes)
 
 
 def in_f16(peer: Function) -> Function:

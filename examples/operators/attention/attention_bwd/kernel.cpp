@@ -88,7 +88,7 @@ template <tw::Element E> class Backward {
 
   /// Computed as its transpose, dq enters its buffer with no bank conflicts. Its columns are then the tensor cores'
   /// rows.
-  [[nodiscard]] bool turns_dq(const BackwardConfig& cfg) const { return cfg.staged != 0 && width_ % 64 == 0; }
+  [[nodiscard]] bool transposes_dq(const BackwardConfig& cfg) const { return cfg.staged != 0 && width_ % 64 == 0; }
 
   /// A launch that only passes over memory.
   void for_each_strip(const std::function<void(tw::Index, tw::Range, tw::Index)>& body) const {
@@ -137,8 +137,8 @@ template <tw::Element E> class Backward {
       }
       const auto ds = tw::fragment(tw::cast<E>(p * (dp - delta.along(0))));
       const auto shared_ds = dq_sum_ || !cfg.keeps_rows() ? std::optional(tw::shared(ds).named("dS")) : std::nullopt;
-      const auto dq = dq_sum_ ? std::optional(turns_dq(cfg) ? tw::gemm(tw::transpose(k), *shared_ds)
-                                                            : tw::gemm(tw::transpose(*shared_ds), k))
+      const auto dq = dq_sum_ ? std::optional(transposes_dq(cfg) ? tw::gemm(tw::transpose(k), *shared_ds)
+                                                                 : tw::gemm(tw::transpose(*shared_ds), k))
                               : std::nullopt;
       if (cfg.keeps_rows()) {
         tw::gemm(ds, q, dk);
@@ -148,7 +148,7 @@ template <tw::Element E> class Backward {
       if (!dq) return;
       const auto sum = (*dq_sum_)(tile.b, head, queries, tw::all);
       if (cfg.staged == 0) return tw::atomic_add(*dq, sum);
-      tw::atomic_add((turns_dq(cfg) ? tw::shared(tw::transpose(*dq)) : tw::shared(*dq)).named("dq"), sum);
+      tw::atomic_add((transposes_dq(cfg) ? tw::shared(tw::transpose(*dq)) : tw::shared(*dq)).named("dq"), sum);
     });
     tw::copy(tw::cast<E>(dv), rows_of(io_.dv, tile.b, keys, tile.h));
     tw::copy(scaled(dk), rows_of(io_.dk, tile.b, keys, tile.h));
